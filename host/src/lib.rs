@@ -1,1 +1,11 @@
-//! x
+//! Runs agent-written code in WebAssembly, with MCP tools as its only way out.
+
+mod caller;
+mod config;
+mod failure;
+mod language;
+mod storage;
+mod text;
+mod tool;
+
+pub use language::Language;

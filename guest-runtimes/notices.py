@@ -1,0 +1,48 @@
+"""Prints the licence notices of every crate linked into an engine."""
+
+import json
+import re
+import subprocess
+import sys
+from pathlib import Path
+from typing import Any
+
+NOTICE_FILE = re.compile(r"licen[cs]e|copying|notice", re.IGNORECASE)
+
+
+def cargo(manifest: str, *arguments: str) -> str:
+    return subprocess.check_output(["cargo", *arguments, "--manifest-path", manifest], text=True)
+
+
+def linked_packages(manifest: str) -> list[dict[str, Any]]:
+    target = "wasm32-wasip2"
+    tree = cargo(manifest, "tree", "--target", target, "-e=normal,no-proc-macro", "--prefix=none")
+    linked = {tuple(line.split()[:2]) for line in tree.splitlines()}
+    metadata = json.loads(cargo(manifest, "metadata", "--format-version=1", "--filter-platform", target))
+    return [p for p in metadata["packages"] if p["source"] and (p["name"], f"v{p['version']}") in linked]
+
+
+def notice_texts(package: dict[str, Any]) -> list[str]:
+    # One level down is where crates keep the C libraries that they bundle.
+    root = Path(package["manifest_path"]).parent
+    paths = sorted([*root.glob("*"), *root.glob("*/*")])
+    return [
+        path.read_text(encoding="utf-8", errors="replace").strip()
+        for path in paths
+        if NOTICE_FILE.match(path.name) and path.is_file()
+    ]
+
+
+def main(manifest: str) -> None:
+    users_by_text: dict[str, list[str]] = {}
+    print("Third-party software in this engine\n")
+    for package in linked_packages(manifest):
+        print(package["name"], package["version"], f"({package['license']})", package["repository"] or "")
+        for text in notice_texts(package):
+            users_by_text.setdefault(text, []).append(package["name"])
+    for text, users in users_by_text.items():
+        print(f"\n{'=' * 100}\n{', '.join(users)}\n\n{text}")
+
+
+if __name__ == "__main__":
+    main(sys.argv[1])

@@ -1,0 +1,71 @@
+//! Where our files live, and how they are written: owner-only and whole.
+
+use std::fs::{DirBuilder, OpenOptions};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use etcetera::BaseStrategy;
+
+/// The platform's folders for this program, or else folders under `WASM_EXEC_HOME`.
+#[derive(Clone, Debug)]
+pub(crate) struct Home {
+    /// Written by people: the user-level config and skills.
+    pub config: PathBuf,
+    /// Kept until someone deletes it: logins, keys and history.
+    pub data: PathBuf,
+    /// May be deleted at any time.
+    pub cache: PathBuf,
+}
+
+impl Home {
+    /// `None` for a user with no home folder, as in some containers.
+    pub fn locate() -> Option<Self> {
+        if let Some(root) = std::env::var_os("WASM_EXEC_HOME").filter(|root| !root.is_empty()) {
+            return Some(Self::under(&std::path::absolute(root).ok()?));
+        }
+        let platform = etcetera::choose_base_strategy().ok()?;
+        Some(Self {
+            config: platform.config_dir().join("wasm-exec"),
+            data: platform.data_dir().join("wasm-exec"),
+            cache: platform.cache_dir().join("wasm-exec"),
+        })
+    }
+
+    pub fn under(root: &Path) -> Self {
+        Self { config: root.to_owned(), data: root.join("data"), cache: root.join("cache") }
+    }
+}
+
+pub(crate) fn create_private_dir(path: &Path) -> io::Result<()> {
+    let mut builder = DirBuilder::new();
+    #[cfg(unix)]
+    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
+    builder.recursive(true).create(path)
+}
+
+/// Options under which a new file is readable by its owner alone.
+pub(crate) fn private_file() -> OpenOptions {
+    let mut options = OpenOptions::new();
+    #[cfg(unix)]
+    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+    options
+}
+
+/// Replaces a file so that readers, and a crash, see either the old bytes or the new.
+pub(crate) fn write_atomically(path: &Path, contents: &[u8]) -> io::Result<()> {
+    stage(path, |file| file.write_all(contents))?.persist(path)?;
+    Ok(())
+}
+
+/// An owner-only file beside `path`, filled and synced, that is ready to take its place.
+pub(crate) fn stage(
+    path: &Path,
+    fill: impl FnOnce(&mut std::fs::File) -> io::Result<()>,
+) -> io::Result<tempfile::NamedTempFile> {
+    let folder = path.parent().unwrap_or(Path::new(""));
+    create_private_dir(folder)?;
+    let mut staged = tempfile::NamedTempFile::new_in(folder)?;
+    fill(staged.as_file_mut())?;
+    staged.as_file().sync_data()?;
+    Ok(staged)
+}
