@@ -16,3 +16,7 @@ done
 export CFLAGS_wasm32_wasip2="-isystem $wasi_headers -msimd128 -mbulk-memory$c_remaps"
 # Bitcode lets the last step choose LTO without compiling the dependencies again.
 export CARGO_TARGET_WASM32_WASIP2_RUSTFLAGS="-Ctarget-feature=+simd128 -Cembed-bitcode=yes$rust_remaps"
+
+# SQLite as CPython builds it (math functions, foreign keys off), with temporary tables in memory.
+export LIBSQLITE3_FLAGS="-DSQLITE_ENABLE_MATH_FUNCTIONS -USQLITE_DEFAULT_FOREIGN_KEYS -DSQLITE_TEMP_STORE=3 \
+-DSQLITE_DEFAULT_MEMSTATUS=0 -USQLITE_ENABLE_FTS3 -USQLITE_ENABLE_RTREE -USQLITE_ENABLE_DBSTAT_VTAB -O2"
