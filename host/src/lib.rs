@@ -7,5 +7,6 @@ mod language;
 mod storage;
 mod text;
 mod tool;
+mod upstream;
 
 pub use language::Language;

@@ -1,0 +1,92 @@
+//! The configured MCP servers: started on demand, kept alive, restarted, and asked for their tools.
+//!
+//! Invariant: no wasmtime type enters this module, and no rmcp type leaves it. Whatever a server
+//! does costs only the calls made to it, and a call that may have arrived is never sent again.
+//!
+//! ```text
+//! server (supervision) ─▶ session (MCP methods) ─▶ rmcp ─▶ wire ─▶ link: stdio, HTTP or SSE
+//!    └─▶ catalog (tool lists, on disk too)
+//! ```
+
+mod catalog;
+mod client;
+mod link;
+mod message;
+mod process;
+mod server;
+mod session;
+mod stdio;
+mod tail;
+mod wire;
+
+use std::collections::BTreeSet;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use tokio_util::sync::CancellationToken;
+
+pub(crate) use self::server::{State, Status, Upstream};
+use crate::config::ServerConfig;
+use crate::failure::{Failure, FailureKind};
+use crate::storage::Home;
+
+pub(crate) struct UpstreamOptions {
+    /// Where tool lists are cached and logins kept.
+    pub home: Option<Home>,
+    pub max_message_bytes: usize,
+}
+
+/// Dropping this kills every server's process.
+pub(crate) struct Upstreams {
+    servers: Vec<Arc<Upstream>>,
+    shared: Arc<Shared>,
+}
+
+/// What all the servers of one configuration have in common.
+struct Shared {
+    options: UpstreamOptions,
+    tokens: Mutex<BTreeSet<String>>,
+    closing: CancellationToken,
+}
+
+impl Upstreams {
+    /// Starts nothing and needs no runtime.
+    pub fn new(servers: Vec<ServerConfig>, options: UpstreamOptions) -> Self {
+        let shared =
+            Arc::new(Shared { options, tokens: Mutex::default(), closing: CancellationToken::new() });
+        let servers = servers.into_iter().map(|config| Arc::new(Upstream::new(config, shared.clone())));
+        Self { servers: servers.collect(), shared }
+    }
+
+    /// In the order of the configuration.
+    pub fn all(&self) -> &[Arc<Upstream>] {
+        &self.servers
+    }
+
+    /// Every OAuth secret seen so far, replaced ones too, for redaction.
+    pub fn tokens(&self) -> Vec<String> {
+        lock(&self.shared.tokens).iter().cloned().collect()
+    }
+
+    /// Lets each server end by itself, and kills those that do not within about a second.
+    pub async fn shutdown(&self) {
+        self.shared.closing.cancel();
+        futures::future::join_all(self.servers.iter().map(|server| server.close())).await;
+    }
+}
+
+impl Drop for Upstreams {
+    fn drop(&mut self) {
+        self.shared.closing.cancel();
+        self.servers.iter().for_each(|server| server.kill());
+    }
+}
+
+/// Below [`Upstream`], a message is a predicate: the server's name is put in front of it on the way out.
+fn unavailable(message: impl Into<String>) -> Failure {
+    Failure::new(FailureKind::Unavailable, message)
+}
+
+/// No update under these locks can be left half done, so a panic elsewhere does not spoil them.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
