@@ -2,6 +2,7 @@
 
 mod caller;
 mod config;
+mod discovery;
 mod failure;
 mod language;
 mod storage;
