@@ -1,1 +1,138 @@
+//! RustPython as a component: starts the interpreter, then hands each script to the prelude.
+//!
+//! Invariant: nothing here knows what a script means. Behaviour lives in `../prelude`, which can
+//! change without rebuilding the engine.
 
+mod allocator;
+mod libc;
+mod natives;
+mod sqlite;
+
+use std::cell::OnceCell;
+
+use rustpython_vm::builtins::{PyBaseExceptionRef, PyTupleRef};
+use rustpython_vm::compiler::Mode;
+use rustpython_vm::{Interpreter, PyObjectRef, PyResult, Settings, TryFromObject, VirtualMachine};
+
+use wasm_exec::sandbox::output::{self, Channel};
+
+wit_bindgen::generate!({ path: "../../../wit", world: "engine" });
+
+/// The prelude file that loads the others. It defines `boot(sources)`, which returns `run`.
+const BOOT_FILE: &str = "boot.py";
+
+struct Runtime {
+    interpreter: Interpreter,
+    run: PyObjectRef,
+}
+
+thread_local! {
+    static RUNTIME: OnceCell<Runtime> = const { OnceCell::new() };
+}
+
+struct Engine;
+export!(Engine);
+
+impl Guest for Engine {
+    fn init(prelude: Vec<SourceFile>) -> Result<(), String> {
+        std::panic::set_hook(Box::new(|panic| {
+            output::write(Channel::Stderr, &format!("the Python engine {panic}\n"));
+        }));
+        let interpreter = interpreter();
+        let run = interpreter.enter(|vm| boot(prelude, vm).map_err(|error| describe(&error, vm)))?;
+        RUNTIME
+            .with(|runtime| runtime.set(Runtime { interpreter, run }))
+            .map_err(|_| "`init` was called twice")?;
+        // Drawn now, the keys of Rust's hash maps take nothing from a script's random stream.
+        std::hint::black_box(std::hash::RandomState::new());
+        libc::prepare_for_snapshot();
+        allocator::prepare_for_snapshot();
+        Ok(())
+    }
+
+    fn run(script: Script) -> Outcome {
+        RUNTIME.with(|runtime| {
+            let Runtime { interpreter, run } = runtime.get().expect("`init` comes before `run`");
+            interpreter.enter(|vm| {
+                let Script { source, name, input, seed, keep_globals } = script;
+                run.call((source, name, input, seed, keep_globals), vm)
+                    .and_then(|reply| outcome(reply, vm))
+                    .unwrap_or_else(|error| {
+                        Outcome::Failed(ScriptError {
+                            kind: ErrorKind::Exception,
+                            message: describe(&error, vm),
+                            line: None,
+                            traceback: String::new(),
+                        })
+                    })
+            })
+        })
+    }
+}
+
+fn interpreter() -> Interpreter {
+    let mut settings = Settings::default();
+    settings.hash_seed = Some(0);
+    settings.ignore_environment = true;
+    settings.import_site = false;
+    settings.install_signal_handlers = false;
+    settings.utf8_mode = 1;
+    settings.write_bytecode = false;
+    let builder = Interpreter::builder(settings);
+    // `init_stdlib` would do this too, and also embed a path of the machine that built it.
+    let mut modules = rustpython_stdlib::stdlib_module_defs(&builder.ctx);
+    modules.extend([natives::module_def(&builder.ctx), sqlite::module_def(&builder.ctx)]);
+    builder.add_native_modules(&modules).add_frozen_modules(rustpython::pylib::FROZEN_STDLIB).build()
+}
+
+fn boot(prelude: Vec<SourceFile>, vm: &VirtualMachine) -> PyResult {
+    let scope = vm.new_scope_with_builtins();
+    let sources = vm.ctx.new_dict();
+    for SourceFile { path, text } in prelude {
+        if path == BOOT_FILE {
+            let code = vm
+                .compile(&text, Mode::Exec, BOOT_FILE)
+                .map_err(|error| error.into_pyexception(vm, Some(&text)))?;
+            vm.run_code_obj(code, scope.clone())?;
+        } else {
+            sources.set_item(path.as_str(), vm.new_pyobj(text), vm)?;
+        }
+    }
+    scope.globals.get_item("boot", vm)?.call((sources,), vm)
+}
+
+/// Reads the prelude's `(tag, *fields)`; see `Outcome` in `_sandbox/outcome.py`.
+fn outcome(reply: PyObjectRef, vm: &VirtualMachine) -> PyResult<Outcome> {
+    let reply = PyTupleRef::try_from_object(vm, reply)?;
+    let text = |field: &PyObjectRef| PyResult::Ok(natives::lossy(field.str(vm)?.as_ref()).into_owned());
+    let malformed = || vm.new_system_error("the prelude returned a malformed outcome");
+    let (tag, fields) = reply.as_slice().split_first().ok_or_else(malformed)?;
+    Ok(match (text(tag)?.as_str(), fields) {
+        ("finished", []) => Outcome::Finished(None),
+        ("finished", [json, returned]) => Outcome::Finished(Some(ScriptValue {
+            json: text(json)?,
+            returned: returned.clone().try_into_value(vm)?,
+        })),
+        ("exited", [code]) => Outcome::Exited(code.clone().try_into_value(vm)?),
+        (kind, [message, line, traceback]) => Outcome::Failed(ScriptError {
+            kind: match kind {
+                "syntax" => ErrorKind::Syntax,
+                "tool" => ErrorKind::Tool,
+                "stack" => ErrorKind::Stack,
+                "memory" => ErrorKind::Memory,
+                _ => ErrorKind::Exception,
+            },
+            message: text(message)?,
+            line: line.clone().try_into_value(vm)?,
+            traceback: text(traceback)?,
+        }),
+        _ => return Err(malformed()),
+    })
+}
+
+fn describe(error: &PyBaseExceptionRef, vm: &VirtualMachine) -> String {
+    let mut text = String::new();
+    // Writing to a `String` cannot fail.
+    let _ = vm.write_exception(&mut text, error);
+    text
+}

@@ -1,0 +1,1 @@
+"""Everything that turns RustPython into the sandbox's Python. Start at `runner`."""

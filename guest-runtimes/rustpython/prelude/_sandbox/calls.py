@@ -1,0 +1,136 @@
+"""Requests to the host as awaitables, and the JSON that goes each way."""
+
+import datetime
+import json
+import keyword
+import os
+from collections.abc import Callable, Coroutine, Generator, Mapping
+from typing import Any
+
+import _engine
+
+from . import loop, source
+
+# Calls that the script has made but not awaited, and so not sent, each with its line.
+unawaited: dict[PendingCall, int | None] = {}
+
+
+class ToolError(Exception):
+    """A call failed. `kind` says how: `failed`, `invalid_arguments`, `denied` and so on."""
+
+    __module__ = "builtins"
+
+    def __init__(
+        self, message: str, kind: str = "failed", server: str = "", tool: str = ""
+    ) -> None:
+        super().__init__(message)
+        self.message = message
+        self.kind = kind
+        self.server = server
+        self.tool = tool
+
+
+class PendingCall(Coroutine[Any, Any, Any]):
+    """Like any coroutine it starts when awaited. Unlike one, it can say where it was forgotten."""
+
+    __slots__ = ("__name__", "_steps")
+
+    def __init__(self, name: str, steps: Generator[Any, Any, Any]) -> None:
+        self.__name__ = name
+        self._steps = steps
+        unawaited[self] = source.current_line()
+
+    def __await__(self) -> Generator[Any, Any, Any]:
+        if self._steps.gi_frame is None:  # type: ignore[attr-defined]
+            raise RuntimeError("cannot reuse already awaited coroutine")
+        unawaited.pop(self, None)
+        return self._steps
+
+    def send(self, value: Any, /) -> Any:
+        return self.__await__().send(value)
+
+    def throw(self, *error: Any) -> Any:
+        unawaited.pop(self, None)
+        return self._steps.throw(*error)
+
+    def close(self) -> None:
+        unawaited.pop(self, None)
+        self._steps.close()
+
+    def __repr__(self) -> str:
+        return f"<PendingCall {self.__name__}: missing `await`>"
+
+
+def call_tool(
+    server: str,
+    tool: str,
+    form: _engine.Form,
+    positional: tuple[object, ...],
+    keywords: dict[str, object],
+) -> PendingCall:
+    if not (isinstance(server, str) and isinstance(tool, str)):
+        raise TypeError("a server and a tool are named by strings")
+    name = f"{server}.{tool}" if server else tool
+    arguments = to_json(_arguments(name, positional, keywords))
+    return request(name, server, tool, lambda: _engine.call_tool(server, tool, arguments, form))
+
+
+def request(name: str, server: str, tool: str, start: Callable[[], int]) -> PendingCall:
+    def steps() -> Generator[Any, Any, Any]:
+        return _unpack((yield from loop.reply_to(start())), server, tool)
+
+    return PendingCall(name, steps())
+
+
+def ask(question: _engine.Question, **arguments: object) -> Any:
+    given = {name: value for name, value in arguments.items() if value is not None}
+    return _unpack(_engine.ask(question, to_json(given)), "", "")
+
+
+def later(name: str, answer: Callable[[], object]) -> PendingCall:
+    """Makes an answer that the host gives at once awaitable, like every other."""
+
+    def steps() -> Generator[Any, Any, Any]:
+        yield from ()
+        return answer()
+
+    return PendingCall(name, steps())
+
+
+def _arguments(name: str, positional: tuple[object, ...], keywords: dict[str, object]) -> object:
+    arguments: dict[str, object] = {}
+    if positional and positional != (None,):
+        if len(positional) > 1 or not isinstance(positional[0], Mapping):
+            raise TypeError(f"`{name}` takes keyword arguments or one dict, not values by position")
+        arguments.update(positional[0])
+    for key, value in keywords.items():
+        arguments[key[:-1] if key[-1:] == "_" and keyword.iskeyword(key[:-1]) else key] = value
+    return arguments
+
+
+def _unpack(reply: _engine.Reply, server: str, tool: str) -> Any:
+    if reply[0] == "text":
+        return reply[1]
+    if reply[0] == "failure":
+        raise ToolError(*reply[1:])
+    try:
+        return from_json(reply[1])
+    except (ValueError, RecursionError) as error:
+        raise ToolError(f"the result cannot be read: {error}", "failed", server, tool) from None
+
+
+def _plain(value: object) -> object:
+    """Values whose JSON form is beyond doubt."""
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    if isinstance(value, datetime.date | datetime.time):
+        return value.isoformat()
+    if isinstance(value, Mapping):
+        return dict(value)
+    raise TypeError(f"Object of type {type(value).__name__} is not JSON serializable")
+
+
+to_json = json.JSONEncoder(
+    ensure_ascii=False, allow_nan=False, separators=(",", ":"), default=_plain
+).encode
+from_json = json.JSONDecoder().decode

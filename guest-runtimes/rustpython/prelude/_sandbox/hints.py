@@ -1,0 +1,48 @@
+"""Says what to do instead, when a script expects something that the sandbox does not have."""
+
+import sys
+
+from . import calls
+
+USE_A_TOOL = "call an MCP tool instead (`await mcp.search(...)` finds one)"
+
+_INSTEAD = {
+    "requests httpx aiohttp urllib3 websockets ssl _ssl": f"there is no network: {USE_A_TOOL}",
+    "pandas polars duckdb pyarrow": "use `csv`, `sqlite3`, `statistics` and lists of dicts",
+    "numpy scipy sklearn": "use `math`, `statistics` and lists",
+    "matplotlib seaborn plotly PIL": "print a table, or write SVG as text",
+    "bs4 lxml": "use `html.parser` or `xml.etree.ElementTree`",
+    "dateutil pytz arrow pendulum": "use `datetime` (`fromisoformat`, `strptime`) and `zoneinfo`",
+    "pydantic attr attrs": "use `dataclasses`",
+    "yaml toml tomli": "`json`, `tomllib` and `configparser` are here",
+    "tabulate rich tqdm": "format with f-strings",
+    "openpyxl docx": "such files are zipped XML: use `zipfile` and `xml.etree.ElementTree`",
+    "_multiprocessing _posixshmem": "there is one process: use a loop or `asyncio.gather`",
+}
+_INSTEAD_OF_MODULE = {name: hint for names, hint in _INSTEAD.items() for name in names.split()}
+
+
+def hint_for(error: BaseException, message: str) -> str | None:
+    if "PendingCall" in message and calls.unawaited:
+        call, line = next(reversed(calls.unawaited.items()))
+        return f"put `await` before the call to `{call.__name__}` on line {line}"
+    match error:
+        case TypeError() | AttributeError() if "coroutine" in message:
+            return "a coroutine gives its result only when awaited: is an `await` missing?"
+        case ModuleNotFoundError(name=str(name)):
+            return _module_hint(name.partition(".")[0])
+        case FileNotFoundError():
+            return (
+                "the sandbox has only its own `/tmp` (the working directory) and granted folders; "
+                f"for other files, {USE_A_TOOL}"
+            )
+    return None
+
+
+def _module_hint(name: str) -> str:
+    instead = _INSTEAD_OF_MODULE.get(name)
+    if name in sys.stdlib_module_names:
+        absent = "this part of the standard library is not in the sandbox"
+    else:
+        absent = "the sandbox has only the standard library, and nothing can be installed"
+    return f"{absent}; {instead}" if instead else absent

@@ -1,0 +1,65 @@
+"""Runs one script, from its source to its outcome."""
+
+import atexit
+import builtins
+import linecache
+import random
+import sys
+from asyncio import Future
+from types import CoroutineType, ModuleType
+
+from . import api, calls, loop, outcome, source
+from .stdlib import files, streams, threads
+
+main = sys.modules["__main__"] = ModuleType("__main__")
+vars(main)["__builtins__"] = builtins
+
+
+def run(
+    text: str, name: str, input_json: str | None, seed: int | None, keep_globals: bool
+) -> outcome.Outcome:
+    if seed is not None:
+        random.seed(seed)
+    filename = source.begin(name)
+    linecache.cache[filename] = (lambda: text,)
+    main.__file__ = sys.argv[0] = name
+    try:
+        code = source.compile_script(text, filename)
+    except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
+        return outcome.not_compiled(error)
+
+    try:
+        api.set_input(input_json)
+        if running := eval(code, vars(main)):
+            loop.run_to_end(running)
+        value, returned = source.take_value(vars(main))
+        while isinstance(value, CoroutineType | calls.PendingCall | Future):
+            value = loop.run_to_end(value)
+        threads.finish()
+        if isinstance(value, api.Emitted):
+            value = None
+        result = outcome.finished(value, returned)
+    except SystemExit as request:
+        result = outcome.exited(request.code)
+    except BaseException as error:
+        result = outcome.failed(error)
+
+    if result[0] == "finished" and calls.unawaited:
+        result = outcome.forgot_await()
+    clean_up(keep_globals)
+    return result
+
+
+def clean_up(keep_globals: bool) -> None:
+    loop.cancel_everything()
+    threads.abandon()
+    calls.unawaited.clear()
+    if keep_globals:
+        source.take_value(vars(main))
+        files.flush()
+        streams.restore()
+    else:
+        atexit._run_exitfuncs()
+        if files.flush():
+            # Wrappers such as `GzipFile` write their last bytes only when they are dropped.
+            vars(main).clear()

@@ -1,0 +1,46 @@
+"""The engine's entry point: makes the other prelude files importable, then loads them."""
+
+import sys
+
+TYPE_CHECKING = False  # Importing `typing` this early would get ahead of the stdlib repairs.
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from importlib.machinery import ModuleSpec
+    from types import ModuleType
+
+
+def boot(sources: dict[str, str]) -> Callable[..., object]:
+    """Runs once, before the snapshot. Returns the function that runs a script."""
+    importer = PreludeImporter(sources)
+    sys.meta_path.insert(0, importer)
+    from _sandbox import stdlib
+
+    stdlib.install()
+    from _sandbox import runner, snapshot
+
+    snapshot.prepare()
+    sys.meta_path.remove(importer)
+    sources.clear()
+    return runner.run
+
+
+class PreludeImporter:
+    def __init__(self, sources: dict[str, str]) -> None:
+        self.sources = sources
+
+    def find_spec(self, name: str, *_: object) -> ModuleSpec | None:
+        from _frozen_importlib import ModuleSpec
+
+        stem = name.replace(".", "/")
+        for path, is_package in ((f"{stem}.py", False), (f"{stem}/__init__.py", True)):
+            if path in self.sources:
+                return ModuleSpec(name, self, origin=path, is_package=is_package)  # type: ignore[arg-type]
+        return None
+
+    def create_module(self, _: ModuleSpec) -> None:
+        return None
+
+    def exec_module(self, module: ModuleType) -> None:
+        assert module.__spec__
+        path = str(module.__spec__.origin)
+        exec(compile(self.sources[path], path, "exec"), vars(module))
