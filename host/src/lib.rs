@@ -5,9 +5,11 @@ mod config;
 mod discovery;
 mod failure;
 mod language;
+mod privacy;
 mod storage;
 mod text;
 mod tool;
 mod upstream;
 
+pub use config::{Config, ConfigError};
 pub use language::Language;

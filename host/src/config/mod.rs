@@ -1,5 +1,155 @@
 //! The user's config: the upstream servers they already have, and our settings beside them.
+//!
+//! Invariant: no error or warning quotes a value from the file, because any may be a credential.
 
+mod dialect;
+pub(crate) mod document;
+mod entry;
+mod fields;
+mod resolve;
 mod server;
+mod settings;
+#[cfg(test)]
+mod tests;
+mod variables;
 
+use std::fmt;
+use std::path::{Path, PathBuf};
+
+use serde_json::Value;
+
+use crate::storage::Home;
+use dialect::Listing;
+use document::{Document, Position};
 pub(crate) use server::{Launch, OAuthClient, Remote, RemoteProtocol, ServerConfig, Transport};
+pub(crate) use settings::Settings;
+use variables::Environment;
+
+/// The MCP servers that scripts may call, and the limits and policy that apply to them.
+///
+/// The default has no servers. An entry that cannot be used, for an unset variable say, does not fail
+/// the load: calls to that one server fail, with the reason.
+///
+/// ```
+/// let config = wasm_exec::Config::from_json(
+///     r#"{"mcpServers": {"fs": {"command": "mcp-server-filesystem", "args": ["./data"]}}}"#,
+/// )?;
+/// # Ok::<(), wasm_exec::ConfigError>(())
+/// ```
+#[derive(Clone, Default)]
+#[non_exhaustive]
+pub struct Config {
+    pub(crate) servers: Vec<ServerConfig>,
+    pub(crate) settings: Settings,
+    pub(crate) warnings: Vec<String>,
+    pub(crate) path: Option<PathBuf>,
+}
+
+impl Config {
+    /// Reads our own config file or an MCP client's: JSON with comments, or TOML if it is named `.toml`.
+    pub fn load(path: impl AsRef<Path>) -> Result<Self, ConfigError> {
+        Self::load_in(path.as_ref(), &Environment::of_process())
+    }
+
+    /// Reads a config from JSON text. Relative paths in it start from the working directory.
+    pub fn from_json(text: &str) -> Result<Self, ConfigError> {
+        Self::parse(text, None, &Environment::of_process())
+    }
+
+    /// Never looks in the working directory, because a config starts programs.
+    pub(crate) fn discover(flag: Option<&Path>) -> Result<Self, ConfigError> {
+        let named = |variable| std::env::var_os(variable).filter(|path| !path.is_empty()).map(PathBuf::from);
+        let user_level = || Home::locate().map(|home| user_file(&home)).filter(|path| path.exists());
+        let path = flag
+            .map(Path::to_owned)
+            .or_else(|| named("WASM_EXEC_CONFIG"))
+            .or_else(|| named("MCP_CONFIG_PATH"));
+        path.or_else(user_level).map_or_else(|| Ok(Self::default()), Self::load)
+    }
+
+    fn load_in(path: &Path, environment: &Environment) -> Result<Self, ConfigError> {
+        // A client starts us without a shell, so nothing else expands a `~` in its arguments.
+        let path = path.to_str().map_or(path.to_owned(), |path| environment.expand_tilde(path));
+        let path: PathBuf = environment.working_dir.join(path).components().collect();
+        let text = document::read(&path).map_err(|error| ConfigError::new(None, None, error))?;
+        Self::parse(&text, Some(&path), environment)
+    }
+
+    fn parse(text: &str, path: Option<&Path>, environment: &Environment) -> Result<Self, ConfigError> {
+        let (mut root, Listing { entries, mut warnings }) = list(text, path, environment)?;
+        let base_dir = path.and_then(Path::parent).unwrap_or(&environment.working_dir);
+        let settings = match root["wasmExec"].take() {
+            Value::Null => Settings::default(),
+            value => Settings::parse(value, base_dir).map_err(|error| ConfigError::new(path, None, error))?,
+        };
+        let servers: Vec<_> =
+            entries.into_iter().map(|(name, entry)| resolve::resolve(name, entry, environment)).collect();
+        for server in &servers {
+            if let Transport::Broken(reason) = &server.transport {
+                warnings.push(format!("server `{}` cannot be used: {reason}", server.name));
+            }
+        }
+        Ok(Self { servers, settings, warnings, path: path.map(Path::to_owned) })
+    }
+}
+
+/// The file that `init` writes.
+pub(crate) fn user_file(home: &Home) -> PathBuf {
+    home.config.join("config.json")
+}
+
+fn list(text: &str, path: Option<&Path>, environment: &Environment) -> Result<(Value, Listing), ConfigError> {
+    let Document { root, repeats } = Document::parse(text, path)
+        .map_err(|error| ConfigError::new(path, Some(error.position), error.message))?;
+    if let Some(message) = root.keys().find_map(|key| misplaced_setting(key)) {
+        return Err(ConfigError::new(path, None, message));
+    }
+    let root = Value::Object(root);
+    let mut listing =
+        dialect::list(&root, path, environment).map_err(|error| ConfigError::new(path, None, error))?;
+    for repeat in repeats {
+        let (section, key) = (repeat.path[0].as_str(), repeat.path.join("."));
+        let is_comment = repeat.path.last().is_some_and(|key| key.starts_with(['/', '#', '_']));
+        if section == "wasmExec" {
+            let message = format!("`{key}` is set twice; merge the two");
+            return Err(ConfigError::new(path, Some(repeat.position), message));
+        } else if dialect::ROOT_KEYS.contains(&section) && !is_comment {
+            let line = repeat.position.line;
+            listing
+                .warnings
+                .push(format!("`{key}` is set again on line {line}, and only the last one counts"));
+        }
+    }
+    Ok((root, listing))
+}
+
+/// Clients have top-level keys of their own, so most unknown ones pass. A policy must not.
+fn misplaced_setting(key: &str) -> Option<String> {
+    if key != "wasmExec" && strsim::osa_distance(&fields::fold(key), "wasmexec") <= 1 {
+        return Some(format!("unknown key `{key}`; did you mean `wasmExec`?"));
+    }
+    matches!(key, "policy" | "limits" | "expose").then(|| format!("`{key}` belongs inside `wasmExec`"))
+}
+
+impl fmt::Debug for Config {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let names: Vec<_> = self.servers.iter().map(|server| &server.name).collect();
+        formatter.debug_struct("Config").field("servers", &names).finish_non_exhaustive()
+    }
+}
+
+/// Why a config could not be loaded. It names the file, and for a syntax error the line and column.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct ConfigError(String);
+
+impl ConfigError {
+    pub(crate) fn new(path: Option<&Path>, position: Option<Position>, cause: impl fmt::Display) -> Self {
+        Self(match (path.map(Path::display), position) {
+            (Some(path), Some(Position { line, column })) => format!("{path}:{line}:{column}: {cause:#}"),
+            (None, Some(Position { line, column })) => format!("line {line}, column {column}: {cause:#}"),
+            (Some(path), None) => format!("{path}: {cause:#}"),
+            (None, None) => format!("{cause:#}"),
+        })
+    }
+}

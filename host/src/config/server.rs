@@ -5,13 +5,14 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use serde::Serialize;
+use wildmatch::WildMatch;
 
 /// Holds credentials, so it is not `Debug`. Variables are already expanded.
 #[derive(Clone, PartialEq, Serialize)]
 pub(crate) struct ServerConfig {
     pub name: String,
     pub transport: Transport,
-    /// The entry's own filter: when present, only these tools exist.
+    /// The entry's own filter: when present, only the tools that match these globs exist.
     pub include_tools: Option<Vec<String>>,
     pub exclude_tools: Vec<String>,
     pub call_timeout: Option<Duration>,
@@ -20,7 +21,7 @@ pub(crate) struct ServerConfig {
 
 impl ServerConfig {
     pub fn offers(&self, tool: &str) -> bool {
-        let listed = |names: &Vec<String>| names.iter().any(|name| name == tool);
+        let listed = |names: &Vec<String>| names.iter().any(|name| WildMatch::new(name).matches(tool));
         self.include_tools.as_ref().is_none_or(listed) && !listed(&self.exclude_tools)
     }
 }

@@ -1,0 +1,276 @@
+//! One server's entry, from any client's spelling to ours.
+//!
+//! Invariant: no variable is expanded here, so `init` can write an entry out without copying a secret
+//! from the environment into a file.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::time::Duration;
+
+use anyhow::{Context, bail, ensure};
+use serde::{Serialize, Serializer};
+use serde_json::Value;
+
+use super::dialect::Dialect;
+use super::fields::{Fields, fold};
+use super::variables::Syntax;
+
+const SECOND: Duration = Duration::from_secs(1);
+const MILLISECOND: Duration = Duration::from_millis(1);
+
+#[derive(Clone, Default, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Entry {
+    #[serde(rename = "type", skip_serializing_if = "Option::is_none")]
+    pub kind: Option<Kind>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub command: Option<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub args: Vec<String>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub env: BTreeMap<String, String>,
+    /// Variables that are passed on if they are set.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub env_vars: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub env_file: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cwd: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub url: Option<String>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub headers: BTreeMap<String, String>,
+    #[serde(skip_serializing_if = "OAuth::is_empty")]
+    pub oauth: OAuth,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub include_tools: Option<Vec<String>>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub exclude_tools: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none", serialize_with = "milliseconds")]
+    pub timeout: Option<Duration>,
+    #[serde(skip_serializing_if = "Option::is_none", serialize_with = "milliseconds")]
+    pub start_timeout: Option<Duration>,
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Kind {
+    Stdio,
+    Http,
+    Sse,
+}
+
+#[derive(Clone, Default, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct OAuth {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub client_id: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub client_secret: Option<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub scopes: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub callback_port: Option<u16>,
+}
+
+impl OAuth {
+    fn is_empty(&self) -> bool {
+        *self == Self::default()
+    }
+}
+
+fn milliseconds<S: Serializer>(duration: &Option<Duration>, serializer: S) -> Result<S::Ok, S::Error> {
+    duration.map(|duration| duration.as_millis()).serialize(serializer)
+}
+
+impl Entry {
+    /// `None` for an entry that is switched off, or that starts this very program.
+    pub(super) fn read(
+        value: &Value,
+        syntax: &Syntax,
+        warnings: &mut Vec<String>,
+    ) -> anyhow::Result<Option<Self>> {
+        let mut fields =
+            Fields::new(value.as_object().context("it must be an object with `command` or `url`")?);
+        let mut options = fields.object(&["options"])?;
+        let switches =
+            [fields.flag("disabled")?, options.flag("disabled")?, fields.flag("enabled")?.map(|on| !on)];
+        if switches.contains(&Some(true)) {
+            return Ok(None);
+        }
+        let mut entry = Self::default();
+        entry.read_launch(&mut fields)?;
+        if entry.command.as_deref().is_some_and(is_this_program) {
+            return Ok(None);
+        }
+        entry.read_remote(&mut fields, syntax.dialect)?;
+        entry.read_filters(&mut fields, &mut options)?;
+        entry.read_timeouts(&mut fields, syntax.dialect)?;
+        check_unread(fields.unread().chain(options.unread()), warnings)?;
+        ensure!(
+            entry.command.is_some() || entry.url.is_some(),
+            "it has neither `command` nor `url`{}",
+            if syntax.dialect == Dialect::Zed {
+                "; only Zed can start a server from an extension"
+            } else {
+                ""
+            }
+        );
+        entry.translate(syntax);
+        Ok(Some(entry))
+    }
+
+    fn read_launch(&mut self, fields: &mut Fields) -> anyhow::Result<()> {
+        match fields.peek("command") {
+            Some(Value::Array(_)) => {
+                let mut words = fields.list(&["command"])?.unwrap_or_default().into_iter();
+                self.command = words.next();
+                self.args = words.collect();
+            }
+            Some(Value::Object(_)) => {
+                let mut command = fields.object(&["command"])?;
+                self.command = command.text(&["path"])?;
+                self.args = command.list(&["args"])?.unwrap_or_default();
+                self.env = command.map(&["env"])?;
+            }
+            _ => self.command = fields.text(&["command"])?.map(|command| command.trim().to_owned()),
+        }
+        self.args.extend(fields.list(&["args"])?.unwrap_or_default());
+        self.env.extend(fields.map(&["env", "environment"])?);
+        self.env_vars = fields.list(&["envVars"])?.unwrap_or_default();
+        self.env_file = fields.text(&["envFile"])?;
+        self.cwd = fields.text(&["cwd"])?;
+        Ok(())
+    }
+
+    fn read_remote(&mut self, fields: &mut Fields, dialect: Dialect) -> anyhow::Result<()> {
+        let http_url = fields.text(&["httpUrl"])?;
+        let url = fields.text(&["url", "serverUrl"])?;
+        self.kind =
+            match fields.text(&["type", "transportType", "transport"])?.as_deref().map(fold).as_deref() {
+                _ if http_url.is_some() => Some(Kind::Http),
+                Some("stdio" | "local") => Some(Kind::Stdio),
+                Some("http" | "streamablehttp") => Some(Kind::Http),
+                Some("sse") => Some(Kind::Sse),
+                None if url.is_some() && dialect == Dialect::McpProxy => Some(Kind::Sse),
+                None if url.is_some() && dialect == Dialect::Codex => Some(Kind::Http),
+                None | Some("remote") => None,
+                Some(other) => bail!("its type `{other}` is not supported; use `stdio`, `http` or `sse`"),
+            };
+        self.url = http_url.or(url);
+        self.headers = fields.map(&["headers", "httpHeaders"])?;
+        for (header, variable) in fields.map(&["envHttpHeaders"])? {
+            self.headers.insert(header, format!("${{{variable}:-}}"));
+        }
+        if let Some(variable) = fields.text(&["bearerTokenEnvVar"])? {
+            self.headers.insert("Authorization".into(), format!("Bearer ${{{variable}}}"));
+        }
+        let mut oauth = fields.object(&["oauth", "auth"])?;
+        let scopes = match oauth.peek("scopes") {
+            Some(Value::Array(_)) => oauth.list(&["scopes"])?,
+            _ => oauth
+                .text(&["scopes", "scope"])?
+                .map(|text| text.split_whitespace().map(Into::into).collect()),
+        };
+        let redirect_port = oauth.text(&["redirectUri"])?.and_then(|uri| url::Url::parse(&uri).ok()?.port());
+        self.oauth = OAuth {
+            client_id: oauth.text(&["clientId"])?,
+            client_secret: oauth.text(&["clientSecret"])?,
+            scopes: scopes.or(fields.list(&["scopes"])?).unwrap_or_default(),
+            callback_port: oauth.port("callbackPort")?.or(redirect_port),
+        };
+        Ok(())
+    }
+
+    fn read_filters(&mut self, fields: &mut Fields, options: &mut Fields) -> anyhow::Result<()> {
+        // In Codex, `tools` is a table of approval settings.
+        if fields.peek("tools").is_some_and(Value::is_object) {
+            fields.object(&["tools"])?;
+        }
+        self.include_tools = fields.list(&["includeTools", "enabledTools", "allowedTools", "tools"])?;
+        for key in ["excludeTools", "disabledTools"] {
+            self.exclude_tools.extend(fields.list(&[key])?.unwrap_or_default());
+        }
+        let mut filter = options.object(&["toolFilter"])?;
+        let mode = filter.text(&["mode"])?.as_deref().map(fold);
+        match (mode.as_deref(), filter.list(&["list"])?) {
+            (_, None) => ensure!(filter.unread().next().is_none(), "`toolFilter` needs `mode` and `list`"),
+            (Some("block"), Some(tools)) => self.exclude_tools.extend(tools),
+            (Some("allow"), tools) if self.include_tools.is_none() => self.include_tools = tools,
+            (Some("allow"), _) => bail!("it has two lists of allowed tools; keep one"),
+            _ => bail!("the `mode` of `toolFilter` must be `allow` or `block`"),
+        }
+        Ok(())
+    }
+
+    fn read_timeouts(&mut self, fields: &mut Fields, dialect: Dialect) -> anyhow::Result<()> {
+        let is_from_cline = fields.peek("autoApprove").or(fields.peek("alwaysAllow")).is_some();
+        if fields.peek("timeout").is_some_and(Value::is_object) {
+            let mut timeouts = fields.object(&["timeout"])?;
+            self.start_timeout = timeouts.duration(&["startup"], MILLISECOND)?;
+            self.timeout = timeouts.duration(&["execution"], MILLISECOND)?;
+        } else if dialect == Dialect::Opencode {
+            self.start_timeout = fields.duration(&["timeout"], MILLISECOND)?;
+        } else {
+            let unit = match dialect {
+                Dialect::McpProxy => Duration::from_nanos(1),
+                _ if dialect == Dialect::Zed || is_from_cline => SECOND,
+                _ => MILLISECOND,
+            };
+            self.timeout = fields.duration(&["timeout"], unit)?;
+        }
+        self.timeout = fields.duration(&["toolTimeoutSec"], SECOND)?.or(self.timeout);
+        let in_seconds = fields.duration(&["startupTimeoutSec"], SECOND)?;
+        let in_milliseconds = fields.duration(&["startTimeout", "startupTimeoutMs"], MILLISECOND)?;
+        self.start_timeout = in_seconds.or(in_milliseconds).or(self.start_timeout);
+        Ok(())
+    }
+
+    fn translate(&mut self, syntax: &Syntax) {
+        let single =
+            [&mut self.command, &mut self.url, &mut self.oauth.client_id, &mut self.oauth.client_secret];
+        let several = self.args.iter_mut().chain(self.env.values_mut()).chain(self.headers.values_mut());
+        for text in single.into_iter().flatten().chain(several) {
+            *text = syntax.translate(text);
+        }
+        for path in [&mut self.cwd, &mut self.env_file].into_iter().flatten() {
+            let is_anchored = path.starts_with(['$', '~', '{']) || Path::new(path).is_absolute();
+            let anchor = if is_anchored { "" } else { "${workspaceFolder}/" };
+            *path = syntax.translate(&format!("{anchor}{path}"));
+        }
+    }
+}
+
+pub(crate) fn is_this_program(command: &str) -> bool {
+    let name = command.rsplit(['/', '\\']).next().unwrap_or(command);
+    matches!(name.to_ascii_lowercase().as_str(), "wasm-exec" | "wasm-exec.exe")
+}
+
+/// Clients have many keys that mean nothing here. But to ignore a misspelt filter would widen access.
+fn check_unread<'a>(keys: impl Iterator<Item = &'a str>, warnings: &mut Vec<String>) -> anyhow::Result<()> {
+    const NARROWING: [&str; 8] = [
+        "disabled",
+        "enabled",
+        "includeTools",
+        "excludeTools",
+        "enabledTools",
+        "disabledTools",
+        "allowedTools",
+        "toolFilter",
+    ];
+    const OTHERS: [&str; 8] = ["command", "args", "env", "envFile", "url", "headers", "timeout", "oauth"];
+    for key in keys {
+        let folded = fold(key);
+        let resembles = |known: &&str| strsim::osa_distance(&folded, &fold(known)) <= 1 + known.len() / 10;
+        if folded == "toolfilter" {
+            bail!("`{key}` belongs inside `options`");
+        } else if let Some(known) = NARROWING.into_iter().find(resembles) {
+            bail!("it has the unknown key `{key}`; did you mean `{known}`?");
+        } else if let Some(known) = OTHERS.into_iter().find(resembles) {
+            warnings.push(format!("`{key}` is ignored; did you mean `{known}`?"));
+        } else if folded.ends_with("tools") || folded == "headershelper" || folded == "bearertoken" {
+            warnings.push(format!("`{key}` is not supported, and is ignored"));
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,134 @@
+//! Turns an entry into a server that can be started: variables expanded, files read, values checked.
+
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use anyhow::{Context, anyhow, bail, ensure};
+use reqwest::header::{HeaderName, HeaderValue};
+
+use super::entry::{Entry, Kind};
+use super::variables::{Environment, is_never};
+use super::{Launch, OAuthClient, Remote, RemoteProtocol, ServerConfig, Transport};
+
+/// One wasm-exec may stand behind another. A third is taken for a config that starts itself through a wrapper.
+const MAX_DEPTH: u32 = 2;
+
+pub(super) fn resolve(name: String, entry: anyhow::Result<Entry>, environment: &Environment) -> ServerConfig {
+    let broken = |error: anyhow::Error| Transport::Broken(format!("{error:#}"));
+    let (transport, entry) = match entry {
+        Ok(entry) => (transport(&entry, environment).unwrap_or_else(broken), entry),
+        Err(error) => (broken(error), Entry::default()),
+    };
+    ServerConfig {
+        name,
+        transport,
+        include_tools: entry.include_tools,
+        exclude_tools: entry.exclude_tools,
+        call_timeout: entry.timeout,
+        start_timeout: entry.start_timeout,
+    }
+}
+
+fn transport(entry: &Entry, environment: &Environment) -> anyhow::Result<Transport> {
+    let mut environment = Cow::Borrowed(environment);
+    let mut from_file = BTreeMap::new();
+    if let Some(path) = &entry.env_file {
+        from_file = read_env_file(&environment.expand_tilde(&environment.expand(path, is_never)?))?;
+        for (name, value) in &from_file {
+            environment.to_mut().variables.entry(name.clone()).or_insert_with(|| value.clone());
+        }
+    }
+    match (entry.kind, &entry.command, &entry.url) {
+        (None, Some(_), Some(_)) => bail!("it has both `command` and `url`; remove one, or set `type`"),
+        (None | Some(Kind::Stdio), Some(command), _) => {
+            launch(entry, command, from_file, &environment).map(Transport::Stdio)
+        }
+        (Some(Kind::Stdio), None, _) => bail!("its type is `stdio`, but it has no `command`"),
+        (_, _, Some(url)) => remote(entry, url, &environment).map(Transport::Remote),
+        (_, _, None) => bail!("its type is that of a remote server, but it has no `url`"),
+    }
+}
+
+fn launch(
+    entry: &Entry,
+    command: &str,
+    mut env: BTreeMap<String, String>,
+    environment: &Environment,
+) -> anyhow::Result<Launch> {
+    let depth = environment.get("WASM_EXEC_DEPTH").and_then(|depth| depth.parse().ok()).unwrap_or(0);
+    ensure!(
+        depth < MAX_DEPTH,
+        "wasm-exec has been started by itself {depth} times over, which looks like a loop; remove the entry that starts it"
+    );
+    env.extend(
+        entry.env_vars.iter().filter_map(|name| Some((name.clone(), environment.get(name)?.to_owned()))),
+    );
+    for (name, value) in &entry.env {
+        ensure!(!name.is_empty() && !name.contains(['=', '\0']), "a name in `env` is empty or holds `=`");
+        env.insert(name.clone(), environment.expand(value, is_never)?);
+    }
+    // `mcp-remote` and shells expand the entry's own variables, which keeps secrets off the command line.
+    let args = entry.args.iter().map(|argument| environment.expand(argument, |name| env.contains_key(name)));
+    let args = args.collect::<anyhow::Result<_>>()?;
+    let path =
+        |template: &str| anyhow::Ok(environment.expand_tilde(&environment.expand(template, is_never)?));
+    Ok(Launch {
+        command: path(command)?.display().to_string(),
+        args,
+        env,
+        cwd: entry.cwd.as_deref().map(path).transpose()?,
+    })
+}
+
+fn remote(entry: &Entry, url: &str, environment: &Environment) -> anyhow::Result<Remote> {
+    let expand = |template: &str| anyhow::Ok(environment.expand(template, is_never)?.trim().to_owned());
+    let url = expand(url)?;
+    let is_http = url::Url::parse(&url).is_ok_and(|url| matches!(url.scheme(), "http" | "https"));
+    ensure!(is_http, "its `url` is not a valid address that starts with `http://` or `https://`");
+    let mut headers = BTreeMap::new();
+    for (name, value) in &entry.headers {
+        let (name, value) = (name.trim(), expand(value)?);
+        ensure!(
+            HeaderName::try_from(name).is_ok(),
+            r#"a name in `headers` is not valid; write {{"Name": "value"}}"#
+        );
+        ensure!(
+            HeaderValue::try_from(&value).is_ok(),
+            "the header `{name}` holds a line break or a control character"
+        );
+        if !value.is_empty() {
+            headers.insert(name.to_owned(), value);
+        }
+    }
+    let oauth = OAuthClient {
+        client_id: entry.oauth.client_id.as_deref().map(expand).transpose()?,
+        client_secret: entry.oauth.client_secret.as_deref().map(expand).transpose()?,
+        scopes: entry.oauth.scopes.clone(),
+        callback_port: entry.oauth.callback_port,
+    };
+    let protocol = match entry.kind {
+        Some(Kind::Http) => RemoteProtocol::StreamableHttp,
+        Some(Kind::Sse) => RemoteProtocol::Sse,
+        Some(Kind::Stdio) | None => RemoteProtocol::Unstated,
+    };
+    Ok(Remote { url, protocol, headers, oauth })
+}
+
+fn read_env_file(path: &Path) -> anyhow::Result<BTreeMap<String, String>> {
+    let text = super::document::read(path).context("its `envFile` is unusable")?;
+    dotenvy::from_read_iter(text.as_bytes()).collect::<Result<_, _>>().map_err(|error| {
+        // The library's own message quotes the line, secret and all.
+        let line = match &error {
+            dotenvy::Error::LineParse(bad, _) => {
+                text.find(bad.trim()).map(|start| text[..start].matches('\n').count() + 1)
+            }
+            _ => None,
+        };
+        let place = line.map_or(String::new(), |line| format!(":{line}"));
+        anyhow!(
+            "`{}{place}` is not `NAME=value`; put a value with spaces or backslashes in single quotes",
+            path.display()
+        )
+    })
+}

@@ -1,0 +1,314 @@
+//! Swaps personal data for tokens on the way in, and back on the way out.
+
+use std::cmp::Reverse;
+use std::ops::Range;
+
+use hmac::{Hmac, KeyInit, Mac};
+use regex::Regex;
+use serde::de::IgnoredAny;
+use serde_json::{Map, Value};
+use sha2::Sha256;
+
+use super::detect::{self, Field};
+use super::{MaskRule, Vault, VaultEntry, key};
+use crate::failure::{Failure, FailureKind};
+use crate::storage::Home;
+use crate::text::clip;
+
+/// A token can be thirty times the size of what it replaces, so a reply could multiply itself.
+const MAX_TOKENS_PER_RESULT: usize = 1_000_000;
+/// The other direction: a script could repeat the token of one long value.
+const MAX_UNMASKED_BYTES: usize = 64 << 20;
+/// Each level of JSON within a JSON string is one more pass over the text.
+const MAX_JSON_LAYERS: usize = 8;
+
+pub(crate) struct Masker(Option<Active>);
+
+struct Active {
+    rules: Vec<MaskRule>,
+    mac: Hmac<Sha256>,
+    /// A whole token, or what is left of one that was cut, re-cased or encoded.
+    token_like: Regex,
+}
+
+impl Masker {
+    pub fn new(rules: &[MaskRule], home: Option<&Home>) -> anyhow::Result<Self> {
+        if rules.is_empty() {
+            return Ok(Self(None));
+        }
+        let names = rules.iter().map(MaskRule::name).collect::<Vec<_>>().join("|");
+        let token_like = Regex::new(&format!(
+            r"(?i-u)\[masked:[\w-]*:?[0-9a-f]*\]?|masked(?::|%3a)(?:{names})|(?:{names})(?::|%3a)[0-9a-f]{{16}}(?:\]|%5d)|masked[ _-]*(?:{names})[ _-]*[0-9a-f]{{16}}"
+        ))?;
+        let mac = Hmac::new_from_slice(&key::load_or_create(home)?)?;
+        Ok(Self(Some(Active { rules: rules.to_vec(), mac, token_like })))
+    }
+
+    pub fn is_active(&self) -> bool {
+        self.0.is_some()
+    }
+
+    /// Masks a whole MCP result. After an error it is partly masked, and must be dropped.
+    pub fn mask_result(&self, result: &mut Value, server: &str, vault: &Vault) -> Result<(), Failure> {
+        self.pass(server, vault).map_or(Ok(()), |mut pass| pass.envelope(result))
+    }
+
+    pub fn mask_text(&self, text: &str, server: &str, vault: &Vault) -> Result<String, Failure> {
+        let masked =
+            self.pass(server, vault).map_or(Ok(None), |mut pass| pass.text(text, Field::Unknown, 0))?;
+        Ok(masked.unwrap_or_else(|| text.to_owned()))
+    }
+
+    /// Turns tokens back for `server`: those that came from it, or with `any_origin` all of them.
+    pub fn unmask(
+        &self,
+        arguments: &mut Value,
+        server: &str,
+        any_origin: bool,
+        vault: &Vault,
+    ) -> Result<(), Failure> {
+        let Some(active) = &self.0 else { return Ok(()) };
+        let mut unmasked_bytes = 0;
+        rewrite_strings(arguments, &mut |text| {
+            let mut edit = Edit::of(text);
+            for found in active.token_like.find_iter(text) {
+                let value = real_value(found.as_str(), server, any_origin, vault)?;
+                unmasked_bytes += value.len();
+                if unmasked_bytes > MAX_UNMASKED_BYTES {
+                    let message =
+                        "the masked values in these arguments exceed 64 MiB; send fewer in each call";
+                    return Err(Failure::new(FailureKind::TooLarge, message));
+                }
+                edit.replace(found.range(), &value);
+            }
+            Ok(edit.finish())
+        })
+    }
+
+    fn pass<'a>(&'a self, server: &'a str, vault: &'a Vault) -> Option<Pass<'a>> {
+        self.0.as_ref().map(|active| Pass { active, server, vault, tokens_left: MAX_TOKENS_PER_RESULT })
+    }
+}
+
+fn real_value(token: &str, server: &str, any_origin: bool, vault: &Vault) -> Result<String, Failure> {
+    let message = match vault.look_up(token) {
+        Some(entry) if any_origin || entry.servers.iter().any(|origin| origin == server) => {
+            return Ok(entry.value);
+        }
+        Some(entry) => format!(
+            "`{token}` stands for private data from `{}`, which may not go to `{server}`; the user can allow that \
+             by naming this tool in `wasmExec.policy.unmask`",
+            entry.servers.join("`, `")
+        ),
+        None => format!(
+            "`{}` is not a known mask token: it was changed, or has been forgotten. Fetch the value again and \
+             pass its token whole, without cutting, encoding or changing its case",
+            clip(token, 80)
+        ),
+    };
+    Err(Failure::new(FailureKind::Denied, message))
+}
+
+type Rewritten = Result<Option<String>, Failure>;
+
+fn rewrite_strings(value: &mut Value, rewrite: &mut impl FnMut(&str) -> Rewritten) -> Result<(), Failure> {
+    match value {
+        Value::String(text) => {
+            if let Some(rewritten) = rewrite(text)? {
+                *text = rewritten;
+            }
+        }
+        Value::Array(items) => items.iter_mut().try_for_each(|item| rewrite_strings(item, rewrite))?,
+        Value::Object(fields) => {
+            for (key, mut field) in std::mem::take(fields) {
+                rewrite_strings(&mut field, rewrite)?;
+                fields.insert(rewrite(&key)?.unwrap_or(key), field);
+            }
+        }
+        Value::Null | Value::Bool(_) | Value::Number(_) => {}
+    }
+    Ok(())
+}
+
+/// The masking of one result.
+struct Pass<'a> {
+    active: &'a Active,
+    server: &'a str,
+    vault: &'a Vault,
+    tokens_left: usize,
+}
+
+impl Pass<'_> {
+    /// The protocol's own structure, which a broad custom pattern must not break.
+    fn envelope(&mut self, value: &mut Value) -> Result<(), Failure> {
+        match value {
+            Value::Array(blocks) => blocks.iter_mut().try_for_each(|block| self.envelope(block)),
+            Value::Object(fields) => {
+                let binary = binary_key(fields);
+                for (key, field) in fields {
+                    match key.as_str() {
+                        "type" | "mimeType" | "resultType" if field.is_string() => {}
+                        key if Some(key) == binary => {}
+                        "content" | "contents" | "resource" | "resources" => self.envelope(field)?,
+                        _ => self.value(field, Field::Unknown)?,
+                    }
+                }
+                Ok(())
+            }
+            _ => self.value(value, Field::Unknown),
+        }
+    }
+
+    fn value(&mut self, value: &mut Value, field: Field) -> Result<(), Failure> {
+        let masked = match value {
+            Value::String(text) => self.text(text, field, 0)?,
+            Value::Number(number) => self.number(number.as_str(), field)?,
+            Value::Array(items) => return items.iter_mut().try_for_each(|item| self.value(item, field)),
+            Value::Object(fields) => {
+                let binary = binary_key(fields);
+                for (key, mut child) in std::mem::take(fields) {
+                    if Some(key.as_str()) != binary {
+                        self.value(&mut child, field.child(&key))?;
+                    }
+                    fields.insert(self.plain(&key, Field::Unknown)?.unwrap_or(key), child);
+                }
+                None
+            }
+            Value::Null | Value::Bool(_) => None,
+        };
+        if let Some(masked) = masked {
+            *value = Value::String(masked);
+        }
+        Ok(())
+    }
+
+    fn text(&mut self, text: &str, field: Field, layer: usize) -> Rewritten {
+        let is_json = |text: &str| {
+            text.trim_start().starts_with(['{', '[', '"']) && serde_json::from_str::<IgnoredAny>(text).is_ok()
+        };
+        if layer < MAX_JSON_LAYERS && (is_json(text) || (text.contains('\n') && text.lines().all(is_json))) {
+            self.json(text, layer)
+        } else {
+            self.plain(text, field)
+        }
+    }
+
+    /// Edits valid JSON or JSON Lines in place, so that layout, order and numbers stay as they were.
+    fn json(&mut self, text: &str, layer: usize) -> Rewritten {
+        let bytes = text.as_bytes();
+        let mut edit = Edit::of(text);
+        let mut enclosing = Vec::new();
+        let mut field = Field::Unknown;
+        let mut end = 0;
+        while let Some(&first) = bytes.get(end) {
+            let start = end;
+            end += 1;
+            let masked = match first {
+                b'{' | b'[' => {
+                    enclosing.push(field);
+                    None
+                }
+                b'}' | b']' => {
+                    field = enclosing.pop().unwrap_or_default();
+                    None
+                }
+                b'"' => {
+                    while bytes[end] != b'"' {
+                        end += if bytes[end] == b'\\' { 2 } else { 1 };
+                    }
+                    end += 1;
+                    // Half a surrogate pair does not decode, and is then searched as it is written.
+                    let decoded: String = serde_json::from_str(&text[start..end])
+                        .unwrap_or_else(|_| text[start + 1..end - 1].to_owned());
+                    if text[end..].trim_start().starts_with(':') {
+                        field = enclosing.last().copied().unwrap_or_default().child(&decoded);
+                        self.plain(&decoded, Field::Unknown)?
+                    } else {
+                        self.text(&decoded, field, layer + 1)?
+                    }
+                }
+                b'-' | b'0'..=b'9' => {
+                    end += bytes[end..].iter().take_while(|byte| b"0123456789.eE+-".contains(byte)).count();
+                    self.number(&text[start..end], field)?
+                }
+                _ => None,
+            };
+            if let Some(masked) = masked {
+                edit.replace(start..end, &Value::String(masked).to_string());
+            }
+        }
+        Ok(edit.finish())
+    }
+
+    /// A number is masked only as a whole, and its token is a string.
+    fn number(&mut self, digits: &str, field: Field) -> Rewritten {
+        let covers = |rule: &&MaskRule| detect::find(rule, digits, field).next() == Some(0..digits.len());
+        self.active.rules.iter().find(covers).map(|rule| self.token(rule, digits)).transpose()
+    }
+
+    fn plain(&mut self, text: &str, field: Field) -> Rewritten {
+        let mut found = Vec::new();
+        for rule in &self.active.rules {
+            found.extend(detect::find(rule, text, field).take(self.tokens_left + 1).map(|span| (span, rule)));
+        }
+        self.tokens_left = self.tokens_left.checked_sub(found.len()).ok_or_else(too_many_values)?;
+        found.sort_by_key(|(span, _)| (span.start, Reverse(span.end)));
+        let mut edit = Edit::of(text);
+        let mut found = found.into_iter().peekable();
+        while let Some((mut span, rule)) = found.next() {
+            while let Some((overlapping, _)) = found.next_if(|(next, _)| next.start < span.end) {
+                span.end = span.end.max(overlapping.end);
+            }
+            edit.replace(span.clone(), &self.token(rule, &text[span])?);
+        }
+        Ok(edit.finish())
+    }
+
+    /// The name is in capitals and the rest is not, so that a change of case either way is noticed.
+    fn token(&self, rule: &MaskRule, value: &str) -> Result<String, Failure> {
+        let digest = self.active.mac.clone().chain_update(value).finalize().into_bytes();
+        let token = format!("[masked:{}:{}]", rule.name().to_ascii_uppercase(), hex::encode(&digest[..8]));
+        let entry = VaultEntry { token, value: value.to_owned(), servers: vec![self.server.to_owned()] };
+        self.vault.record(&entry)?;
+        Ok(entry.token)
+    }
+}
+
+fn too_many_values() -> Failure {
+    let message =
+        format!("the result holds over {MAX_TOKENS_PER_RESULT} values to mask; ask for fewer records");
+    Failure::new(FailureKind::TooLarge, message)
+}
+
+/// The field of an image, audio or blob block that holds its base64.
+fn binary_key(fields: &Map<String, Value>) -> Option<&'static str> {
+    let key = match fields.get("type").and_then(Value::as_str) {
+        Some("image" | "audio") => "data",
+        _ if fields.contains_key("uri") => "blob",
+        _ => return None,
+    };
+    let is_base64 = |byte: u8| byte.is_ascii_alphanumeric() || b"+/=\r\n".contains(&byte);
+    fields.get(key)?.as_str()?.bytes().all(is_base64).then_some(key)
+}
+
+/// Replacements from left to right, which copy nothing until there is one.
+struct Edit<'a> {
+    original: &'a str,
+    edited: String,
+    copied: usize,
+}
+
+impl<'a> Edit<'a> {
+    fn of(original: &'a str) -> Self {
+        Self { original, edited: String::new(), copied: 0 }
+    }
+
+    fn replace(&mut self, span: Range<usize>, replacement: &str) {
+        self.edited.extend([&self.original[self.copied..span.start], replacement]);
+        self.copied = span.end;
+    }
+
+    fn finish(self) -> Option<String> {
+        (self.copied > 0).then(|| self.edited + &self.original[self.copied..])
+    }
+}

@@ -1,0 +1,151 @@
+//! Replaces known credentials with a marker.
+
+use std::borrow::Cow;
+use std::collections::{BTreeSet, VecDeque};
+use std::ops::Range;
+use std::sync::{Arc, PoisonError, RwLock};
+
+use aho_corasick::AhoCorasick;
+use serde_json::{Map, Value};
+
+use super::credentials::{self, MIN_SECRET_CHARS};
+use crate::config::ServerConfig;
+use crate::failure::{Failure, FailureKind};
+
+/// Unlike a plain `[REDACTED]`, this does not occur in the documents that scripts copy.
+pub(super) const MARKER: &str = "[redacted:credential]";
+
+/// A server that issues a token for every call would otherwise grow the matcher without end.
+const MAX_LEARNED_TOKENS: usize = 256;
+
+pub(crate) struct Redactor {
+    configured: BTreeSet<String>,
+    state: RwLock<State>,
+}
+
+struct State {
+    learned: VecDeque<String>,
+    matcher: Option<Arc<AhoCorasick>>,
+}
+
+impl Redactor {
+    pub fn new(servers: &[ServerConfig]) -> Self {
+        let configured = credentials::find(servers);
+        let state = State { learned: VecDeque::new(), matcher: build_matcher(configured.iter()) };
+        Self { configured, state: RwLock::new(state) }
+    }
+
+    /// Adds OAuth tokens. Earlier ones stay known, because a replaced token may still be valid.
+    pub fn learn(&self, mut tokens: Vec<String>) {
+        {
+            let state = self.state.read().unwrap_or_else(PoisonError::into_inner);
+            tokens.retain(|token| token.len() >= MIN_SECRET_CHARS && !state.learned.contains(token));
+        }
+        if tokens.is_empty() {
+            return;
+        }
+        let mut state = self.state.write().unwrap_or_else(PoisonError::into_inner);
+        state.learned.extend(tokens);
+        let excess = state.learned.len().saturating_sub(MAX_LEARNED_TOKENS);
+        state.learned.drain(..excess);
+        state.matcher = build_matcher(self.configured.iter().chain(&state.learned));
+    }
+
+    pub fn redact_text<'a>(&self, text: &'a str) -> Cow<'a, str> {
+        self.matcher().and_then(|matcher| replace(&matcher, text)).map_or(Cow::Borrowed(text), Cow::Owned)
+    }
+
+    pub fn redact(&self, value: &mut Value) {
+        if let Some(matcher) = self.matcher() {
+            redact_value(&matcher, value);
+        }
+    }
+
+    /// Stops a script that read a file from saving it with the marker in place of the credential.
+    pub fn refuse_marker(&self, arguments: &Value) -> Result<(), Failure> {
+        if self.matcher().is_none() || !holds_marker(arguments) {
+            return Ok(());
+        }
+        let message = format!(
+            "the arguments contain `{MARKER}`, which stands for a credential that was removed from an earlier \
+             result; sending it would overwrite the real value. Leave that part out, or edit around it"
+        );
+        Err(Failure::new(FailureKind::Denied, message))
+    }
+
+    fn matcher(&self) -> Option<Arc<AhoCorasick>> {
+        self.state.read().unwrap_or_else(PoisonError::into_inner).matcher.clone()
+    }
+}
+
+fn build_matcher<'a>(secrets: impl Iterator<Item = &'a String>) -> Option<Arc<AhoCorasick>> {
+    let patterns: BTreeSet<_> = secrets.flat_map(|secret| credentials::spellings(secret)).collect();
+    // The default for few patterns is a DFA, whose size is too great for long tokens.
+    let mut builder = AhoCorasick::builder();
+    builder.kind(Some(aho_corasick::AhoCorasickKind::NoncontiguousNFA));
+    (!patterns.is_empty())
+        .then(|| Arc::new(builder.build(patterns).expect("credentials are far below 2 GiB")))
+}
+
+/// Overlapping matches merge, so that one secret never leaves the tail of another showing.
+fn replace(matcher: &AhoCorasick, text: &str) -> Option<String> {
+    let mut spans: Vec<Range<usize>> = Vec::new();
+    for found in matcher.find_overlapping_iter(text) {
+        let mut span = found.range();
+        while let Some(earlier) = spans.pop_if(|earlier| earlier.end > span.start) {
+            span.start = span.start.min(earlier.start);
+        }
+        spans.push(span);
+    }
+    if spans.is_empty() {
+        return None;
+    }
+    let mut redacted = String::with_capacity(text.len());
+    let mut copied = 0;
+    for span in spans {
+        redacted.extend([&text[copied..span.start], MARKER]);
+        copied = span.end;
+    }
+    Some(redacted + &text[copied..])
+}
+
+fn redact_value(matcher: &AhoCorasick, value: &mut Value) {
+    let redacted = match value {
+        Value::String(text) => replace(matcher, text).map(Value::String),
+        Value::Number(number) => replace(matcher, number.as_str()).map(Value::String),
+        Value::Array(items) => {
+            items.iter_mut().for_each(|item| redact_value(matcher, item));
+            None
+        }
+        Value::Object(fields) => {
+            fields.values_mut().for_each(|field| redact_value(matcher, field));
+            let has_secret_key = fields.keys().any(|key| matcher.is_match(key));
+            has_secret_key.then(|| Value::Object(redact_keys(matcher, std::mem::take(fields))))
+        }
+        Value::Null | Value::Bool(_) => None,
+    };
+    if let Some(redacted) = redacted {
+        *value = redacted;
+    }
+}
+
+fn redact_keys(matcher: &AhoCorasick, fields: Map<String, Value>) -> Map<String, Value> {
+    let mut redacted = Map::with_capacity(fields.len());
+    for (index, (key, field)) in fields.into_iter().enumerate() {
+        let key = replace(matcher, &key).unwrap_or(key);
+        let distinct = if redacted.contains_key(&key) { format!("{key}#{index}") } else { key };
+        redacted.insert(distinct, field);
+    }
+    redacted
+}
+
+fn holds_marker(value: &Value) -> bool {
+    match value {
+        Value::String(text) => text.contains(MARKER),
+        Value::Array(items) => items.iter().any(holds_marker),
+        Value::Object(fields) => {
+            fields.iter().any(|(key, field)| key.contains(MARKER) || holds_marker(field))
+        }
+        Value::Null | Value::Bool(_) | Value::Number(_) => false,
+    }
+}
