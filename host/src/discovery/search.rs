@@ -1,6 +1,6 @@
 //! Ranked search: BM25F over each tool's names, description and parameters.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::ops::Bound;
 use std::sync::Arc;
 
@@ -12,13 +12,17 @@ use crate::tool::Tool;
 
 /// What a word counts for in each field: tool name, server name, title and description, parameters.
 const FIELD_WEIGHTS: [f32; 4] = [3.0, 2.0, 1.0, 0.4];
+const NAME: usize = 0;
+const PARAMETERS: usize = 3;
 /// BM25's customary `k1` and `b`.
 const SATURATION: f32 = 1.2;
 const LENGTH_PENALTY: f32 = 0.75;
-/// What `directory` counts for when the query says `dir`.
+/// What `directory` counts for when the query says `dir`, and `repo` when it says `repository`.
 const PREFIX_WEIGHT: f32 = 0.4;
 const MIN_PREFIX_CHARS: usize = 3;
 const MAX_PREFIX_TERMS: usize = 16;
+/// Enough to tell `scroll_up` from `scroll_down`. Such words are indexed only in names.
+const FUNCTION_WORD_WEIGHT: f32 = 0.2;
 /// Text beyond these is ignored, so that neither a server nor a script sets the cost of a search.
 const MAX_FIELD_BYTES: usize = 8 << 10;
 const MAX_QUERY_BYTES: usize = 512;
@@ -56,8 +60,12 @@ impl Index {
             return self.entries.iter().filter(|entry| keep(entry)).collect();
         }
         let mut scores = vec![0.0; self.entries.len()];
-        for term in query_terms(&query) {
-            self.add_scores(&term, &mut scores);
+        let (terms, function_words) = query_terms(&query);
+        terms.iter().for_each(|term| self.add_scores(term, &mut scores));
+        for &(position, score) in function_words.iter().filter_map(|word| self.postings.get(word)).flatten() {
+            if scores[position] > 0.0 || terms.is_empty() {
+                scores[position] += FUNCTION_WORD_WEIGHT * score;
+            }
         }
         let name = query.strip_prefix("mcp__").unwrap_or(&query);
         for &position in self.by_name.get(&fold_name(name)).into_iter().flatten() {
@@ -75,14 +83,18 @@ impl Index {
         matches.into_iter().map(|(_, entry)| entry).collect()
     }
 
-    /// An entry scores once for a term: by the term itself or by its best completion.
+    /// An entry scores once for a term: by the term itself or by the best longer or shorter one.
     fn add_scores(&self, term: &str, scores: &mut [f32]) {
         let most = if term.chars().count() >= MIN_PREFIX_CHARS { MAX_PREFIX_TERMS } else { 0 };
         let following = self.postings.range::<str, _>((Bound::Excluded(term), Bound::Unbounded));
-        let completions = following.take_while(|(stem, _)| stem.starts_with(term)).take(most);
+        let longer =
+            following.take_while(|(stem, _)| stem.starts_with(term)).take(most).map(|(_, postings)| postings);
+        let ends = term.char_indices().skip(MIN_PREFIX_CHARS + 1).take(MAX_PREFIX_TERMS);
+        let shorter = ends.filter_map(|(end, _)| self.postings.get(&term[..end]));
         let exact = self.postings.get(term).map(|postings| (1.0, postings));
         let mut best = vec![0.0_f32; scores.len()];
-        for (weight, postings) in completions.map(|(_, postings)| (PREFIX_WEIGHT, postings)).chain(exact) {
+        for (weight, postings) in longer.chain(shorter).map(|postings| (PREFIX_WEIGHT, postings)).chain(exact)
+        {
             for &(position, score) in postings {
                 best[position] = best[position].max(weight * score);
             }
@@ -91,31 +103,36 @@ impl Index {
     }
 }
 
-fn query_terms(query: &str) -> Vec<String> {
-    let mut words = Vec::new();
-    for_each_word(query, &mut |word| words.push(word.to_owned()));
-    if !words.iter().all(|word| is_function_word(word)) {
-        words.retain(|word| !is_function_word(word));
-    }
-    let mut terms: Vec<_> = words.iter().map(|word| stem(word)).collect();
-    terms.sort();
-    terms.dedup();
-    terms
+/// The distinct stems of a query: those that carry meaning, and those of its function words.
+fn query_terms(query: &str) -> (BTreeSet<String>, BTreeSet<String>) {
+    let (mut terms, mut function_words) = (BTreeSet::new(), BTreeSet::new());
+    for_each_word(query, &mut |word| {
+        if is_function_word(word) { &mut function_words } else { &mut terms }.insert(stem(word));
+    });
+    (terms, function_words)
 }
 
 fn postings(entries: &[Entry]) -> BTreeMap<String, Vec<(usize, f32)>> {
     let mut vocabulary = Vocabulary::default();
-    let documents: Vec<[Vec<usize>; 4]> =
-        entries.iter().map(|entry| field_texts(entry).map(|text| vocabulary.terms_of(&text))).collect();
+    let terms_of = |entry| {
+        let texts = field_texts(entry);
+        std::array::from_fn(|field| vocabulary.terms_of(&texts[field], field == NAME))
+    };
+    let documents: Vec<[Vec<usize>; 4]> = entries.iter().map(terms_of).collect();
     let count = entries.len() as f32;
+    // Parameters have a length of their own, so that having many does not bury a tool's name.
+    let length = |fields: &[Vec<usize>; 4], field: usize| match field {
+        PARAMETERS => fields[PARAMETERS].len() as f32,
+        _ => fields[..PARAMETERS].iter().map(Vec::len).sum::<usize>() as f32,
+    };
     let mean_lengths: [f32; 4] = std::array::from_fn(|field| {
-        documents.iter().map(|fields| fields[field].len()).sum::<usize>() as f32 / count
+        documents.iter().map(|fields| length(fields, field)).sum::<f32>() / count
     });
 
     let mut frequencies: Vec<Vec<(usize, f32)>> = vec![Vec::new(); vocabulary.by_stem.len()];
     for (position, fields) in documents.iter().enumerate() {
         for (field, terms) in fields.iter().enumerate() {
-            let relative_length = terms.len() as f32 / mean_lengths[field];
+            let relative_length = length(fields, field) / mean_lengths[field];
             let weight = FIELD_WEIGHTS[field] / (1.0 - LENGTH_PENALTY + LENGTH_PENALTY * relative_length);
             for &term in terms {
                 match frequencies[term].last_mut() {
@@ -147,20 +164,24 @@ fn field_texts(Entry { server, tool }: &Entry) -> [String; 4] {
 /// Numbers the stems, and stems each distinct word only once.
 #[derive(Default)]
 struct Vocabulary {
-    by_word: HashMap<String, usize>,
+    /// Each word's stem, and whether it is a function word.
+    by_word: HashMap<String, (usize, bool)>,
     by_stem: HashMap<String, usize>,
 }
 
 impl Vocabulary {
-    fn terms_of(&mut self, text: &str) -> Vec<usize> {
+    fn terms_of(&mut self, text: &str, keeps_function_words: bool) -> Vec<usize> {
         let mut terms = Vec::new();
         for_each_word(&clip(text, MAX_FIELD_BYTES), &mut |word| {
-            terms.push(self.by_word.get(word).copied().unwrap_or_else(|| {
+            let (term, is_function) = self.by_word.get(word).copied().unwrap_or_else(|| {
                 let next = self.by_stem.len();
-                let term = *self.by_stem.entry(stem(word)).or_insert(next);
-                self.by_word.insert(word.to_owned(), term);
-                term
-            }));
+                let known = (*self.by_stem.entry(stem(word)).or_insert(next), is_function_word(word));
+                self.by_word.insert(word.to_owned(), known);
+                known
+            });
+            if keeps_function_words || !is_function {
+                terms.push(term);
+            }
         });
         terms
     }
@@ -187,6 +208,8 @@ mod tests {
             entry("fs", "read_file", "Gives the text at a path, and a good deal more", json!({})),
             entry("fs", "mkdir", "Creates directories", json!({})),
             entry("tracker", "listIssues", "", nested),
+            entry("ui", "scroll_down", "", json!({})),
+            entry("ui", "scroll_up", "Within a repo", json!({})),
             entry("ru", "t1", "Поиск документов по названию", json!({})),
             entry("zh", "t2", "查询城市的天气预报", json!({})),
         ])
@@ -201,6 +224,8 @@ mod tests {
             ("mcp__fs__read_file", "read_file"),
             ("creating a directory", "mkdir"),
             ("dir", "mkdir"),
+            ("scrolling up", "scroll_up"),
+            ("repositories", "scroll_up"),
             ("issue", "listIssues"),
             ("assignee", "listIssues"),
             ("nobody", "listIssues"),

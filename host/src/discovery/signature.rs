@@ -12,8 +12,8 @@ use crate::text::clip;
 use crate::tool::Tool;
 
 const MAX_SUMMARY_BYTES: usize = 160;
-/// Where Claude Code cuts a description too, so servers put what matters before it.
-const MAX_DESCRIPTION_BYTES: usize = 2 << 10;
+/// Nineteen real descriptions in twenty are shorter. The rest go on with examples of direct calls.
+const MAX_DESCRIPTION_BYTES: usize = 1500;
 const MAX_TYPE_BYTES: usize = 24 << 10;
 /// An object that requires itself has no finite example.
 const MAX_EXAMPLE_VALUES: usize = 100;

@@ -4,10 +4,15 @@ use rust_stemmers::{Algorithm, Stemmer};
 use unicode_normalization::UnicodeNormalization;
 use unicode_normalization::char::is_combining_mark;
 
-/// English articles, pronouns, auxiliaries, conjunctions and the commonest prepositions.
-const FUNCTION_WORDS: &str = "a about am an and any are as at be been but by can could did do does for from had \
-    has have he her his how i if in into is it its me my of on or our s she should so some such t than that the \
-    their them then there these they this those to us was we were what when where which who will with would you your";
+/// The customary English stop list: articles, pronouns, auxiliaries, conjunctions and prepositions.
+const FUNCTION_WORDS: &str = "\
+    a about above after again against all am an and any are as at be because been before being below \
+    between both but by can could did do does doing down during each few for from further had has have \
+    having he her here hers herself him himself his how i if in into is it its itself just me more most \
+    my myself no nor not now of off on once only or other our ourselves out over own s same she should \
+    so some such t than that the their theirs them themselves then there these they this those through \
+    to too under until up us very was we were what when where which while who whom why will with would \
+    you your yours yourself";
 
 /// Calls `each` with every word of `text`, in lower case.
 ///

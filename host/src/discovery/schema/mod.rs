@@ -3,10 +3,11 @@
 //! A type may accept more than its schema does: what it cannot express, or what lies beyond the
 //! budget, becomes `Any`.
 
+mod note;
+
 use heck::ToUpperCamelCase;
 use serde_json::{Map, Value};
 
-use super::syntax::one_line;
 use super::types::{Definition, Field, Model, Object, Type};
 use crate::tool::Tool;
 
@@ -15,7 +16,6 @@ const MAX_STEPS: usize = 4000;
 /// Bounds the stack here and in everything that walks a type.
 const MAX_DEPTH: usize = 32;
 const MAX_TEXT_BYTES: usize = 128 << 10;
-const MAX_NOTE_BYTES: usize = 4 << 10;
 const MAX_NAME_BYTES: usize = 256;
 const MAX_ALTERNATIVES: usize = 500;
 
@@ -282,21 +282,8 @@ impl<'a> Reader<'a> {
         kind.alternatives().iter().map(cost).sum()
     }
 
-    /// A field's description, wherever generators put it, and then its constraints.
     fn note(&mut self, schema: &'a Value) -> String {
-        let target = schema["$ref"].as_str().and_then(|reference| follow(self.document, reference));
-        let choices = ["anyOf", "oneOf", "allOf"].iter().flat_map(|key| list(&schema[key]).iter().take(4));
-        let places: Vec<_> = [schema].into_iter().chain(target).chain(choices).collect();
-        let description =
-            places.iter().chain([&&schema["items"]]).find_map(|place| place["description"].as_str());
-        let description =
-            one_line(description.unwrap_or_default(), MAX_NOTE_BYTES.min(self.text_bytes_left / 4));
-        let constraints = constraints(|key| places.iter().find_map(|place| place.get(key)));
-        let note = match (description.is_empty(), constraints.is_empty()) {
-            (_, true) => description,
-            (true, false) => constraints,
-            (false, false) => format!("{description} ({constraints})"),
-        };
+        let note = note::about(self.document, schema, self.text_bytes_left / 4);
         // The last of the budget is kept for names.
         if self.text_bytes_left > MAX_TEXT_BYTES / 4 && self.spend(0, note.len()) {
             note
@@ -304,35 +291,6 @@ impl<'a> Reader<'a> {
             String::new()
         }
     }
-}
-
-fn constraints<'a>(keyword: impl Fn(&str) -> Option<&'a Value>) -> String {
-    let labels = [
-        ("format", ""),
-        ("pattern", "matches "),
-        ("minimum", ">="),
-        ("exclusiveMinimum", ">"),
-        ("maximum", "<="),
-        ("exclusiveMaximum", "<"),
-        ("minLength", "length>="),
-        ("maxLength", "length<="),
-        ("minItems", "items>="),
-        ("maxItems", "items<="),
-        ("default", "default "),
-    ];
-    let describe = |(key, label): &(&str, &str)| {
-        let value = keyword(key).filter(|value| !value.is_null())?;
-        let text = short_scalar(value)?;
-        match *key {
-            "format" => Some(text.trim_matches('"').to_owned()),
-            "pattern" if keyword("format").is_some() => None,
-            "minLength" | "minItems" if *value == 0 || *value == 1 => None,
-            // Zod gives every integer these bounds.
-            "minimum" | "maximum" if text.ends_with("9007199254740991") => None,
-            _ => Some(format!("{label}{text}")),
-        }
-    };
-    one_line(&labels.iter().filter_map(describe).collect::<Vec<_>>().join(", "), MAX_NOTE_BYTES)
 }
 
 /// One object that accepts every object of the type: a union's fields are pooled.
