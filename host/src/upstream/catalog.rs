@@ -9,10 +9,10 @@ use std::time::{Duration, SystemTime};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use sha2::{Digest, Sha256};
-use url::Url;
 
 use super::{Shared, lock};
 use crate::config::{ServerConfig, Transport};
+use crate::privacy::Redactor;
 use crate::storage::write_atomically;
 use crate::tool::Tool;
 
@@ -21,8 +21,6 @@ pub(super) type Tools = Arc<[Arc<Tool>]>;
 const FORMAT_VERSION: u32 = 1;
 const CACHE_LIFETIME: Duration = Duration::from_hours(24);
 
-/// Shorter values are too common in ordinary text to be taken for credentials.
-const MIN_SECRET_BYTES: usize = 8;
 const MAX_SKIPPED_NOTES: usize = 20;
 
 pub(super) struct Catalog {
@@ -89,13 +87,10 @@ impl Catalog {
             return Ok(());
         }
         let text = serde_json::to_string(&CacheFile { version: FORMAT_VERSION, tools })?;
-        let mut secrets = possible_secrets(&self.config.transport);
-        secrets.extend(lock(&self.shared.tokens).iter().cloned());
-        let is_echoed = |secret: &String| {
-            let quoted = Value::from(secret.as_str()).to_string();
-            secret.len() >= MIN_SECRET_BYTES && text.contains(&quoted[1..quoted.len() - 1])
-        };
-        if secrets.iter().any(is_echoed) {
+        let redactor = Redactor::new(std::slice::from_ref(&self.config));
+        redactor.learn(self.shared.tokens());
+        // A list that repeats a credential is not cached.
+        if redactor.redact_text(&text) != text {
             return std::fs::remove_file(path);
         }
         write_atomically(&path, text.as_bytes())
@@ -143,30 +138,4 @@ pub(super) fn sift(
         }
     }
     (tools.into(), skipped)
-}
-
-/// Errs towards too many: a list that repeats one of these is merely not cached.
-fn possible_secrets(transport: &Transport) -> Vec<String> {
-    let (values, others): (Vec<&String>, &[String]) = match transport {
-        Transport::Stdio(launch) => (launch.env.values().collect(), &launch.args),
-        Transport::Remote(remote) => (
-            remote.headers.values().chain(&remote.oauth.client_secret).collect(),
-            std::slice::from_ref(&remote.url),
-        ),
-        Transport::Broken(_) => return Vec::new(),
-    };
-    let mut secrets = Vec::new();
-    for value in &values {
-        // The last word, for `Bearer …`.
-        secrets.extend(value.split_whitespace().last().map(str::to_owned));
-    }
-    for url in values.into_iter().chain(others).filter_map(|text| Url::parse(text).ok()) {
-        let password = url.password().unwrap_or_default();
-        secrets.extend([
-            password.into(),
-            percent_encoding::percent_decode_str(password).decode_utf8_lossy().into(),
-        ]);
-        secrets.extend(url.query_pairs().map(|(_, value)| value.into_owned()));
-    }
-    secrets
 }

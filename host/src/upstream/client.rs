@@ -2,20 +2,29 @@
 
 use std::sync::Arc;
 
+use futures::future::join_all;
 use rmcp::model::{
     ClientConfig, ClientResult, CustomResult, ErrorCode, ErrorData, Implementation, ProtocolVersion,
     ServerNotification, ServerRequest,
 };
 use rmcp::service::{NotificationContext, RequestContext, RoleClient, Service};
 use serde_json::{Map, Value, json};
+use tokio_util::sync::CancellationToken;
 
-use super::link::Exchange;
 use crate::caller::{Caller, Nobody};
 use crate::failure::{Failure, FailureKind};
 
 const ELICIT: &str = "elicitation/create";
 
 pub(super) struct Client;
+
+/// What brought a question about, as far as can be told.
+#[derive(Clone, Default)]
+pub(super) struct Cause {
+    pub caller: Option<Arc<dyn Caller>>,
+    /// It is withdrawn once all of these are over.
+    pub calls: Vec<CancellationToken>,
+}
 
 impl Service<RoleClient> for Client {
     fn get_info(&self) -> ClientConfig {
@@ -35,10 +44,13 @@ impl Service<RoleClient> for Client {
             ServerRequest::CustomRequest(request) if request.method == ELICIT => request.params,
             _ => return Err(ErrorData::new(ErrorCode::METHOD_NOT_FOUND, "Method not found", None)),
         };
-        let cause = context.extensions.get::<Option<Arc<Exchange>>>().cloned().flatten().unwrap_or_default();
-        let asking = elicit(cause.caller.as_deref().unwrap_or(&Nobody), params.unwrap_or_default());
-        let answer = context.ct.run_until_cancelled(cause.over.run_until_cancelled(asking)).await;
-        Ok(ClientResult::CustomResult(CustomResult(answer.flatten().unwrap_or_else(unanswered))))
+        let Cause { caller, calls } = context.extensions.get().cloned().unwrap_or_default();
+        let answer = tokio::select! {
+            answer = elicit(caller.as_deref().unwrap_or(&Nobody), params.unwrap_or_default()) => answer,
+            _ = join_all(calls.iter().map(CancellationToken::cancelled)) => unanswered(),
+            () = context.ct.cancelled() => unanswered(),
+        };
+        Ok(ClientResult::CustomResult(CustomResult(answer)))
     }
 
     async fn handle_notification(

@@ -10,16 +10,20 @@
 
 mod catalog;
 mod client;
+mod http;
 mod link;
 mod message;
+mod oauth;
 mod process;
 mod server;
 mod session;
 mod stdio;
 mod tail;
+#[cfg(all(test, unix))]
+mod tests;
 mod wire;
 
-use std::collections::BTreeSet;
+use std::collections::VecDeque;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use tokio_util::sync::CancellationToken;
@@ -28,6 +32,9 @@ pub(crate) use self::server::{State, Status, Upstream};
 use crate::config::ServerConfig;
 use crate::failure::{Failure, FailureKind};
 use crate::storage::Home;
+
+/// A server that issues a new token for every call would otherwise grow the list without end.
+const MAX_REMEMBERED_TOKENS: usize = 256;
 
 pub(crate) struct UpstreamOptions {
     /// Where tool lists are cached and logins kept.
@@ -44,7 +51,7 @@ pub(crate) struct Upstreams {
 /// What all the servers of one configuration have in common.
 struct Shared {
     options: UpstreamOptions,
-    tokens: Mutex<BTreeSet<String>>,
+    tokens: Mutex<VecDeque<String>>,
     closing: CancellationToken,
 }
 
@@ -62,9 +69,9 @@ impl Upstreams {
         &self.servers
     }
 
-    /// Every OAuth secret seen so far, replaced ones too, for redaction.
+    /// The OAuth secrets seen so far, replaced ones too, for redaction.
     pub fn tokens(&self) -> Vec<String> {
-        lock(&self.shared.tokens).iter().cloned().collect()
+        self.shared.tokens()
     }
 
     /// Lets each server end by itself, and kills those that do not within about a second.
@@ -78,6 +85,19 @@ impl Drop for Upstreams {
     fn drop(&mut self) {
         self.shared.closing.cancel();
         self.servers.iter().for_each(|server| server.kill());
+    }
+}
+
+impl Shared {
+    fn tokens(&self) -> Vec<String> {
+        lock(&self.tokens).iter().cloned().collect()
+    }
+
+    fn remember(&self, token: String) {
+        let mut tokens = lock(&self.tokens);
+        tokens.retain(|known| *known != token);
+        tokens.push_front(token);
+        tokens.truncate(MAX_REMEMBERED_TOKENS);
     }
 }
 

@@ -46,7 +46,8 @@ pub(super) struct Process {
     /// Cleared once the process is reaped, because its number may then be reused.
     group: Mutex<Option<u32>>,
     exit_status: OnceLock<String>,
-    stopping: CancellationToken,
+    /// Firing this ends the process, gently at first.
+    pub stopping: CancellationToken,
     /// Fires when the whole group is gone and its stderr has been read.
     pub exited: CancellationToken,
 }
@@ -135,7 +136,7 @@ fn command(launch: &Launch) -> Command {
     command
         .args(&launch.args)
         .env_clear()
-        .envs(INHERITED.iter().copied().chain(["WASM_EXEC_ANCESTORS"]).filter_map(inherited))
+        .envs(INHERITED.iter().filter_map(inherited))
         .envs(&launch.env)
         .env("WASM_EXEC_DEPTH", depth.unwrap_or(0).saturating_add(1).to_string())
         .stdin(Stdio::piped())

@@ -3,6 +3,7 @@
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
+use anyhow::{bail, ensure};
 use futures::FutureExt;
 use futures::future::{BoxFuture, Shared as SharedFuture};
 use serde::Serialize;
@@ -10,12 +11,14 @@ use serde_json::{Map, Value, json};
 use tokio::time::timeout;
 
 use super::catalog::{Catalog, Tools, sift};
+use super::http::streamable::Streamable;
+use super::http::{Endpoint, mirror, sse};
 use super::link::{Inbox, Link};
 use super::session::{Opening, Session};
 use super::tail::Tail;
-use super::{Shared, lock, stdio, unavailable};
+use super::{Shared, lock, oauth, stdio, unavailable};
 use crate::caller::Caller;
-use crate::config::{ServerConfig, Transport};
+use crate::config::{Remote, RemoteProtocol, ServerConfig, Transport};
 use crate::failure::{Failure, FailureKind};
 
 /// For the handshake and the first tool list together, unless the entry says otherwise.
@@ -164,6 +167,26 @@ impl Upstream {
         result.map_err(|failure| Failure { outcome_unknown: false, ..failure })
     }
 
+    /// Has the person log in on the page given to `visit`, and saves the login for every process.
+    pub async fn log_in(self: &Arc<Self>, visit: impl FnOnce(&str)) -> anyhow::Result<()> {
+        let remote = match &self.config.transport {
+            Transport::Remote(remote) => remote,
+            Transport::Stdio(_) => bail!("it is a local program, which takes its credentials from `env`"),
+            Transport::Broken(why) => bail!("{why}"),
+        };
+        let has_header = remote.headers.keys().any(|name| name.eq_ignore_ascii_case("authorization"));
+        ensure!(
+            !has_header,
+            "its entry has an `Authorization` header, which would be used instead; remove it"
+        );
+        // A refusal says where to log in, and for what.
+        let _ = self.running().await;
+        oauth::authorize(remote, &self.shared, visit).await?;
+        self.close().await;
+        lock(&self.life).phase = Phase::Idle;
+        Ok(())
+    }
+
     pub fn status(&self) -> Status {
         let life = lock(&self.life);
         let (state, running, error) = match (&life.phase, &self.config.transport) {
@@ -203,7 +226,13 @@ impl Upstream {
         let (params, mut reconnected) = (Arc::new(params), false);
         loop {
             let session = self.running().await?.session.clone();
-            match session.converse(method, &params, &[], caller).await {
+            let mut mirrored = Vec::new();
+            if self.mirrors(&session) {
+                let tools = self.known_tools().unwrap_or_default();
+                let tool = tools.iter().find(|tool| params["name"] == tool.name);
+                mirrored = mirror::headers(&params, tool.map(Arc::as_ref));
+            }
+            match session.converse(method, &params, &mirrored, caller).await {
                 // The connection was already dead, and only trying it could show that.
                 Err(error) if error.unsent && !session.is_open() && !reconnected => reconnected = true,
                 outcome => return outcome.map_err(|error| self.explain(error.failure)),
@@ -260,15 +289,29 @@ impl Upstream {
     }
 
     async fn connect(&self) -> Result<Arc<Session>, Failure> {
-        self.kill();
         match &self.config.transport {
             Transport::Stdio(launch) => {
                 let tail = Arc::<Tail>::default();
                 lock(&self.life).tail = tail.clone();
                 self.greet(stdio::open(launch, tail, self.max_bytes())?, Opening::Initialize).await
             }
-            Transport::Remote(_) => Err(unavailable("is remote, and only stdio servers are supported")),
+            Transport::Remote(remote) => self.connect_remote(remote).await,
             Transport::Broken(why) => Err(unavailable(format!("cannot be used: {why}"))),
+        }
+    }
+
+    async fn connect_remote(&self, remote: &Remote) -> Result<Arc<Session>, Failure> {
+        let endpoint = Endpoint::new(self.name(), remote, &self.shared)?;
+        let over_sse = async { self.greet(sse::open(endpoint.clone()).await?, Opening::Initialize).await };
+        if remote.protocol == RemoteProtocol::Sse {
+            return over_sse.await;
+        }
+        let (link, inbox) = Streamable::open(endpoint.clone());
+        match self.greet((link.clone(), inbox), Opening::Discover).await {
+            Err(failure) if remote.protocol == RemoteProtocol::Unstated && link.suggests_sse() => {
+                over_sse.await.map_err(|_| failure)
+            }
+            greeted => greeted,
         }
     }
 
@@ -288,7 +331,9 @@ impl Upstream {
     async fn list_tools(&self, session: &Session) -> Result<Listing, Failure> {
         let changes_seen = session.tool_list_changes();
         let list = session.list("tools", self.max_bytes()).await?;
-        let (tools, skipped) = sift(list.items, &self.config, |_| Ok(()));
+        let (tools, skipped) = sift(list.items, &self.config, |tool| {
+            if self.mirrors(session) { mirror::marked_parameters(tool).map(drop) } else { Ok(()) }
+        });
         lock(&self.life).skipped_tools = skipped;
         let expires =
             list.lifetime.and_then(|lifetime| Instant::now().checked_add(lifetime.max(MIN_LIST_LIFETIME)));
@@ -319,6 +364,10 @@ impl Upstream {
             }
         }
         Failure { message, ..failure }
+    }
+
+    fn mirrors(&self, session: &Session) -> bool {
+        session.is_stateless() && matches!(self.config.transport, Transport::Remote(_))
     }
 
     fn max_bytes(&self) -> usize {

@@ -78,7 +78,9 @@ impl Link for Pipe {
             return Ok(());
         }
         self.closed.cancel();
-        Err(self.why_closed().await)
+        let failure = self.why_closed().await;
+        self.process.stopping.cancel();
+        Err(failure)
     }
 
     fn is_closed(&self) -> bool {

@@ -20,6 +20,7 @@ use serde_json::Value;
 use tokio::sync::{OwnedMutexGuard, OwnedSemaphorePermit, Semaphore};
 use tokio_util::sync::CancellationToken;
 
+use super::client::Cause;
 use super::link::{Exchange, Inbox, Incoming, Link, Outgoing};
 use super::message::{Message, request_id};
 use super::unavailable;
@@ -211,14 +212,14 @@ impl Wire {
 
     /// Over stdio a question does not say which call it is about. With calls from several callers
     /// in flight there is no telling, and it must not be put to the wrong person.
-    fn cause_of_question(&self, during: Option<&RequestId>) -> Option<Arc<Exchange>> {
-        if let Some(id) = during {
-            return self.awaited(id);
-        }
-        let calls: Vec<_> = self.in_flight.keys().filter_map(|id| self.awaited(id)).collect();
-        let mut calls = calls.iter().filter_map(|call| Some((call, call.caller.as_ref()?)));
-        let (first, caller) = calls.next()?;
-        calls.all(|(_, other)| Arc::ptr_eq(caller, other)).then(|| first.clone())
+    fn cause_of_question(&self, during: Option<&RequestId>) -> Cause {
+        let suspects = self.in_flight.keys().filter(|id| during.is_none_or(|during| during == *id));
+        let (callers, calls): (Vec<_>, _) = suspects
+            .filter_map(|id| self.awaited(id))
+            .filter_map(|call| Some((call.caller.clone()?, call.over.clone())))
+            .unzip();
+        let caller = callers.first().filter(|first| callers.iter().all(|other| Arc::ptr_eq(first, other)));
+        Cause { caller: caller.cloned(), calls }
     }
 
     fn awaited(&self, id: &RequestId) -> Option<Arc<Exchange>> {
