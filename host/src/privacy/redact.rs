@@ -1,7 +1,7 @@
 //! Replaces known credentials with a marker.
 
 use std::borrow::Cow;
-use std::collections::{BTreeSet, VecDeque};
+use std::collections::BTreeSet;
 use std::ops::Range;
 use std::sync::{Arc, PoisonError, RwLock};
 
@@ -15,40 +15,30 @@ use crate::failure::{Failure, FailureKind};
 /// Unlike a plain `[REDACTED]`, this does not occur in the documents that scripts copy.
 pub(super) const MARKER: &str = "[redacted:credential]";
 
-/// A server that issues a token for every call would otherwise grow the matcher without end.
-const MAX_LEARNED_TOKENS: usize = 256;
-
-pub(crate) struct Redactor {
-    configured: BTreeSet<String>,
-    state: RwLock<State>,
-}
+pub(crate) struct Redactor(RwLock<State>);
 
 struct State {
-    learned: VecDeque<String>,
+    secrets: BTreeSet<String>,
     matcher: Option<Arc<AhoCorasick>>,
 }
 
 impl Redactor {
     pub fn new(servers: &[ServerConfig]) -> Self {
-        let configured = credentials::find(servers);
-        let state = State { learned: VecDeque::new(), matcher: build_matcher(configured.iter()) };
-        Self { configured, state: RwLock::new(state) }
+        let secrets = credentials::find(servers);
+        Self(RwLock::new(State { matcher: build_matcher(&secrets), secrets }))
     }
 
     /// Adds OAuth tokens. Earlier ones stay known, because a replaced token may still be valid.
     pub fn learn(&self, mut tokens: Vec<String>) {
         {
-            let state = self.state.read().unwrap_or_else(PoisonError::into_inner);
-            tokens.retain(|token| token.len() >= MIN_SECRET_CHARS && !state.learned.contains(token));
+            let state = self.0.read().unwrap_or_else(PoisonError::into_inner);
+            tokens.retain(|token| token.len() >= MIN_SECRET_CHARS && !state.secrets.contains(token));
         }
-        if tokens.is_empty() {
-            return;
+        if !tokens.is_empty() {
+            let mut state = self.0.write().unwrap_or_else(PoisonError::into_inner);
+            state.secrets.extend(tokens);
+            state.matcher = build_matcher(&state.secrets);
         }
-        let mut state = self.state.write().unwrap_or_else(PoisonError::into_inner);
-        state.learned.extend(tokens);
-        let excess = state.learned.len().saturating_sub(MAX_LEARNED_TOKENS);
-        state.learned.drain(..excess);
-        state.matcher = build_matcher(self.configured.iter().chain(&state.learned));
     }
 
     pub fn redact_text<'a>(&self, text: &'a str) -> Cow<'a, str> {
@@ -74,12 +64,12 @@ impl Redactor {
     }
 
     fn matcher(&self) -> Option<Arc<AhoCorasick>> {
-        self.state.read().unwrap_or_else(PoisonError::into_inner).matcher.clone()
+        self.0.read().unwrap_or_else(PoisonError::into_inner).matcher.clone()
     }
 }
 
-fn build_matcher<'a>(secrets: impl Iterator<Item = &'a String>) -> Option<Arc<AhoCorasick>> {
-    let patterns: BTreeSet<_> = secrets.flat_map(|secret| credentials::spellings(secret)).collect();
+fn build_matcher(secrets: &BTreeSet<String>) -> Option<Arc<AhoCorasick>> {
+    let patterns: BTreeSet<_> = secrets.iter().flat_map(|secret| credentials::spellings(secret)).collect();
     // The default for few patterns is a DFA, whose size is too great for long tokens.
     let mut builder = AhoCorasick::builder();
     builder.kind(Some(aho_corasick::AhoCorasickKind::NoncontiguousNFA));
