@@ -1,10 +1,9 @@
 //! Where personal data stands in a piece of text.
 //!
-//! A regular expression proposes and plain code decides, because what sets a phone number apart from
-//! a date, an id or an amount is mostly what surrounds it. The numeric patterns have a bounded
-//! length, so trying again after a refusal keeps the scan linear.
+//! What sets a phone number apart from a date, an id or an amount is mostly what surrounds it. No
+//! number is followed for more than 19 digits, so trying again after a refusal keeps the scan linear.
 
-use std::ops::Range;
+use std::ops::{Range, RangeInclusive};
 use std::sync::LazyLock;
 
 use heck::ToSnakeCase;
@@ -55,36 +54,66 @@ pub(super) fn find<'a>(
         r"(?:@|%40)(?:[\p{Latin}\p{Greek}\p{Cyrillic}\p{M}0-9-]+\.)+",
         r"(?:xn--[a-z0-9]+|[\p{Latin}\p{Greek}\p{Cyrillic}]{2,})"
     );
-    static DIGIT_GROUPS: LazyLock<Regex> =
-        pattern!(r"(?:\(?\+|\()?[0-9](?:(?:[ .\u{a0}-]|\)[ .-]?|[ -]?\()?[0-9]){6,24}");
-    let numbers = |accept: fn(&str, bool) -> bool, is_labelled: fn(&str, Field) -> bool| {
-        let mut position = 0;
-        Box::new(std::iter::from_fn(move || {
-            while let Some(found) = DIGIT_GROUPS.find_at(text, position) {
-                let start = found.start();
-                if starts_apart(&text[..start]) {
-                    let labelled = is_labelled(&text[..start], field);
-                    let mut ends = found.range().rev().filter(|&last| text.as_bytes()[last].is_ascii_digit());
-                    let last = ends
-                        .find(|&last| ends_apart(&text[last + 1..]) && accept(&text[start..=last], labelled));
-                    if let Some(last) = last {
-                        position = last + 1;
-                        return Some(start..position);
-                    }
-                }
-                position = start + text[start..].bytes().take_while(u8::is_ascii_digit).count().max(1);
-            }
-            None
-        }))
-    };
     match rule {
         MaskRule::Email => Box::new(EMAIL.find_iter(text).filter_map(|found| email(text, found.range()))),
-        MaskRule::Phone => numbers(is_phone, is_labelled_phone),
-        MaskRule::Card => numbers(is_card, |_, field| field == Field::IdOrAmount),
+        MaskRule::Phone => Box::new(numbers(text, move |start| phone_at(text, start, field))),
+        MaskRule::Card => Box::new(numbers(text, move |start| card_at(text, start, field))),
         MaskRule::Custom { pattern, .. } => {
             Box::new(pattern.find_iter(text).filter(|found| !found.is_empty()).map(|found| found.range()))
         }
     }
+}
+
+/// Asks `end_of` about each place where a number starts, and gives the numbers that it accepts.
+fn numbers(text: &str, end_of: impl Fn(usize) -> Option<usize>) -> impl Iterator<Item = Range<usize>> {
+    let mut position = 0;
+    std::iter::from_fn(move || {
+        loop {
+            let rest = &text.as_bytes()[position..];
+            let start = position + rest.iter().position(|byte| matches!(byte, b'0'..=b'9' | b'+' | b'('))?;
+            position = start + 1;
+            if starts_apart(&text[..start])
+                && let Some(end) = end_of(start)
+            {
+                position = end;
+                return Some(start..end);
+            }
+        }
+    })
+}
+
+/// The longest run of digit groups at `start` that has a fitting count of digits and that `accept` takes.
+fn longest_run(
+    text: &str,
+    start: usize,
+    digits: RangeInclusive<usize>,
+    accept: impl Fn(&str, usize) -> bool,
+) -> Option<usize> {
+    let (mut longest, mut count, mut last_end) = (None, 0, start);
+    for (offset, c) in text[start..].char_indices() {
+        let (here, gap) = (start + offset, &text[last_end..start + offset]);
+        if !c.is_ascii_digit() {
+            if gap.len() < 2 && matches!(c, ' ' | '\u{a0}' | '.' | '-' | '(' | ')' | '+') {
+                continue;
+            }
+            break;
+        }
+        let is_joined = match count {
+            0 => matches!(gap, "" | "+" | "(" | "(+"),
+            _ => {
+                matches!(gap, "" | " " | "\u{a0}" | "." | "-" | "(" | ")" | " (" | "-(" | ") " | ")-" | ").")
+            }
+        };
+        (count, last_end) = (count + 1, here + 1);
+        if !is_joined || count > *digits.end() {
+            break;
+        }
+        if count >= *digits.start() && ends_apart(&text[last_end..]) && accept(&text[start..last_end], count)
+        {
+            longest = Some(last_end);
+        }
+    }
+    longest
 }
 
 fn email(text: &str, mut span: Range<usize>) -> Option<Range<usize>> {
@@ -100,7 +129,14 @@ fn email(text: &str, mut span: Range<usize>) -> Option<Range<usize>> {
     (!NOT_AN_ADDRESS.is_match(&text[span.clone()])).then_some(span)
 }
 
-fn is_phone(candidate: &str, is_labelled: bool) -> bool {
+fn phone_at(text: &str, start: usize, field: Field) -> Option<usize> {
+    let is_labelled = field == Field::Phone || ends_in_phone_label(&text[..start]);
+    let is_international = text[start..].starts_with('+') || text[start..].starts_with("(+");
+    let digits = if is_labelled || is_international { 7..=15 } else { 10..=11 };
+    longest_run(text, start, digits, |candidate, digits| is_phone(candidate, digits, is_labelled))
+}
+
+fn is_phone(candidate: &str, digits: usize, is_labelled: bool) -> bool {
     static DATE_OR_DECIMAL: LazyLock<Regex> = pattern!(
         r"^\+?(?:(?:19|20)[0-9]{2}[.-][01][0-9][.-][0-3][0-9]|[0-3][0-9][.-][0-3][0-9][.-](?:19|20)[0-9]{2})(?:$| )",
         r"|^[+0-9 ]+\.[0-9]+$|^(?:[0-9]{1,3}\.){3}[0-9]{1,3}$"
@@ -113,9 +149,7 @@ fn is_phone(candidate: &str, is_labelled: bool) -> bool {
         r"^(?:\(0[1-9][0-9]{0,3}\) ?[0-9]{3,8}(?:[ -][0-9]{2,4}){0,2}",
         r"|0[1-9][0-9]{0,3}(?:(?: [0-9]{2,8}){1,4}|(?:-[0-9]{3,8}){1,2}|(?:\.[0-9]{2}){4}))$"
     );
-    let digits = candidate.bytes().filter(u8::is_ascii_digit).count();
-    let is_balanced = candidate.matches('(').count() == candidate.matches(')').count();
-    if !(7..=15).contains(&digits) || !is_balanced {
+    if candidate.matches('(').count() != candidate.matches(')').count() {
         return false;
     }
     let candidate = &candidate.replace('\u{a0}', " ");
@@ -132,21 +166,23 @@ fn is_phone(candidate: &str, is_labelled: bool) -> bool {
     (has_the_shape || (is_labelled && digits < 11)) && !DATE_OR_DECIMAL.is_match(candidate)
 }
 
-fn is_labelled_phone(before: &str, field: Field) -> bool {
+fn ends_in_phone_label(before: &str) -> bool {
     static LABEL: LazyLock<Regex> =
         pattern!(r#"(?i-u)(?:phone|\btel|\bmobile|\bfax)(?:[ _]?(?:number|no))?[ .:='"]{1,5}$"#);
-    field == Field::Phone
-        || LABEL.is_match(&before[before.floor_char_boundary(before.len().saturating_sub(24))..])
+    let tail = &before[before.floor_char_boundary(before.len().saturating_sub(24))..];
+    tail.bytes().rev().take(6).any(|byte| byte.is_ascii_alphabetic()) && LABEL.is_match(tail)
+}
+
+fn card_at(text: &str, start: usize, field: Field) -> Option<usize> {
+    text.as_bytes().get(start..start + 4).filter(|group| group.iter().all(u8::is_ascii_digit))?;
+    longest_run(text, start, 14..=19, |candidate, _| is_card(candidate, field == Field::IdOrAmount))
 }
 
 fn is_card(candidate: &str, is_id_or_amount: bool) -> bool {
     static LAYOUT: LazyLock<Regex> = pattern!(
         r"^(?:[0-9]{14,16}|[0-9]{4}(?:[ \u{a0}-][0-9]{4}){3}(?:[ -][0-9]{3})?|[0-9]{4}[ -][0-9]{6}[ -][0-9]{4,5})$"
     );
-    if candidate.len() < 14
-        || (is_id_or_amount && !candidate.contains([' ', '-']))
-        || !LAYOUT.is_match(candidate)
-    {
+    if (is_id_or_amount && !candidate.contains([' ', '-'])) || !LAYOUT.is_match(candidate) {
         return false;
     }
     let digits: Vec<u32> = candidate.chars().filter_map(|c| c.to_digit(10)).collect();
