@@ -1,0 +1,83 @@
+//! Values and errors as they cross between Rust and JavaScript.
+
+use std::borrow::Cow;
+use std::fmt::{self, Display};
+
+use rquickjs::{CString, Ctx, Exception, FromJs, IntoJs, Result, TypedArray, Value};
+
+/// Adds Rust functions to the prelude's `native` object.
+macro_rules! lend {
+    ($native:expr, { $($name:literal => $function:expr),* $(,)? }) => {
+        $($native.set($name, rquickjs::Function::new($native.ctx().clone(), $function)?)?;)*
+    };
+}
+pub(crate) use lend;
+
+/// A JavaScript string, borrowed. Unlike `String`, it accepts half a surrogate pair.
+pub(crate) struct Text<'js>(CString<'js>);
+
+impl Text<'_> {
+    pub(crate) fn as_bytes(&self) -> &[u8] {
+        self.0.as_bytes()
+    }
+
+    pub(crate) fn to_str(&self) -> Cow<'_, str> {
+        // Validating is much faster than converting, and nearly always enough.
+        str::from_utf8(self.as_bytes())
+            .map_or_else(|_| String::from_utf8_lossy(self.as_bytes()), Cow::Borrowed)
+    }
+}
+
+impl<'js> FromJs<'js> for Text<'js> {
+    fn from_js(ctx: &Ctx<'js>, value: Value<'js>) -> Result<Self> {
+        CString::from_js(ctx, value).map(Self)
+    }
+}
+
+impl Display for Text<'_> {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(&self.to_str())
+    }
+}
+
+/// A `Uint8Array` argument.
+pub(crate) struct View<'js>(TypedArray<'js, u8>);
+
+impl View<'_> {
+    pub(crate) fn as_bytes(&self) -> &[u8] {
+        // SAFETY: copying is the only safe way. No native runs JavaScript while it holds the
+        // slice, so nothing can resize or detach the buffer.
+        unsafe { self.0.as_bytes() }.unwrap_or_default()
+    }
+}
+
+impl<'js> FromJs<'js> for View<'js> {
+    fn from_js(ctx: &Ctx<'js>, value: Value<'js>) -> Result<Self> {
+        TypedArray::from_js(ctx, value).map(Self)
+    }
+}
+
+/// A `Uint8Array` result.
+pub(crate) struct Bytes(pub(crate) Vec<u8>);
+
+impl<'js> IntoJs<'js> for Bytes {
+    fn into_js(self, ctx: &Ctx<'js>) -> Result<Value<'js>> {
+        TypedArray::<u8>::new_copy(ctx.clone(), self.0).map(TypedArray::into_value)
+    }
+}
+
+pub(crate) trait OrThrow<T> {
+    /// Turns a failure into a `RangeError`.
+    fn or_throw(self, ctx: &Ctx<'_>) -> Result<T>;
+}
+
+impl<T, E: Display> OrThrow<T> for std::result::Result<T, E> {
+    fn or_throw(self, ctx: &Ctx<'_>) -> Result<T> {
+        self.map_err(|error| Exception::throw_range(ctx, &error.to_string()))
+    }
+}
+
+/// The error for a name that no arm of a `match` knows.
+pub(crate) fn unknown<T>(ctx: &Ctx<'_>, what: &str, name: &str) -> Result<T> {
+    Err(format!("Unsupported {what}: {name}")).or_throw(ctx)
+}

@@ -1,0 +1,98 @@
+//! One walk over a program, for the changes and facts that lie below its top level.
+
+use oxc_ast::ast::{
+    ArrowFunctionExpression, AwaitExpression, ForOfStatement, FunctionBody, IdentifierReference,
+    ImportExpression, ImportMeta, Program,
+};
+use oxc_ast_visit::{Visit, walk};
+use oxc_span::{GetSpan, Span};
+
+use super::positions::Origins;
+
+/// Replaces a span of the source, which may be empty.
+pub(super) struct Patch {
+    pub(super) span: Span,
+    pub(super) text: String,
+}
+
+/// In source order.
+pub(super) fn patches(program: &Program<'_>, origins: &Origins) -> Vec<Patch> {
+    let mut survey = Survey { origins, patches: Vec::new(), function_depth: 0 };
+    survey.visit_program(program);
+    survey.patches.sort_by_key(|patch| patch.span.start);
+    survey.patches
+}
+
+struct Survey<'o> {
+    origins: &'o Origins,
+    patches: Vec<Patch>,
+    function_depth: u32,
+}
+
+impl Survey<'_> {
+    fn replace_import_keyword(&mut self, start: u32, text: &str) {
+        self.patches.push(Patch { span: Span::sized(start, "import".len() as u32), text: text.to_owned() });
+    }
+
+    /// Has the script note its line before it waits, in case it never goes on.
+    fn note_line(&mut self, awaited: Span) {
+        if self.function_depth == 0 {
+            let line = self.origins.line_number(awaited.start as usize);
+            self.patches
+                .push(Patch { span: Span::empty(awaited.start), text: format!("($link.line={line},") });
+            self.patches.push(Patch { span: Span::empty(awaited.end), text: ")".to_owned() });
+        }
+    }
+}
+
+impl<'a> Visit<'a> for Survey<'_> {
+    fn visit_import_meta(&mut self, it: &ImportMeta) {
+        self.replace_import_keyword(it.span.start, "$link");
+    }
+
+    fn visit_import_expression(&mut self, it: &ImportExpression<'a>) {
+        self.replace_import_keyword(it.span.start, "$link.import");
+        walk::walk_import_expression(self, it);
+    }
+
+    fn visit_await_expression(&mut self, it: &AwaitExpression<'a>) {
+        self.note_line(it.argument.span());
+        walk::walk_await_expression(self, it);
+    }
+
+    fn visit_for_of_statement(&mut self, it: &ForOfStatement<'a>) {
+        if it.r#await {
+            self.note_line(it.right.span());
+        }
+        walk::walk_for_of_statement(self, it);
+    }
+
+    fn visit_function_body(&mut self, it: &FunctionBody<'a>) {
+        self.function_depth += 1;
+        walk::walk_function_body(self, it);
+        self.function_depth -= 1;
+    }
+
+    fn visit_arrow_function_expression(&mut self, it: &ArrowFunctionExpression<'a>) {
+        self.function_depth += 1;
+        walk::walk_arrow_function_expression(self, it);
+        self.function_depth -= 1;
+    }
+}
+
+/// Whether `name` is used outside `except`.
+pub(super) fn mentions(program: &Program<'_>, name: &str, except: Span) -> bool {
+    struct Search<'n> {
+        name: &'n str,
+        except: Span,
+        found: bool,
+    }
+    impl<'a> Visit<'a> for Search<'_> {
+        fn visit_identifier_reference(&mut self, it: &IdentifierReference<'a>) {
+            self.found |= it.name.as_str() == self.name && !self.except.contains_inclusive(it.span);
+        }
+    }
+    let mut search = Search { name, except, found: false };
+    search.visit_program(program);
+    search.found
+}

@@ -1,0 +1,131 @@
+// What the engine lends to the prelude. `engine/src` implements it.
+
+export interface Failure {
+  kind: string;
+  server: string;
+  tool: string;
+  message: string;
+}
+
+/** Holds one of its three fields. `unparsed` is JSON that the fast parser gave up on. */
+export interface Answer {
+  value?: unknown;
+  unparsed?: string;
+  failure?: Failure;
+}
+
+export type Form = "value" | "raw" | "first-text";
+export type Mode = "script" | "session" | "module";
+export type Compression = "gzip" | "deflate" | "deflate-raw";
+export type Parts = [type: string, value: string][];
+
+/** Lines and columns count from 1. */
+export type Locate = (line: number, column: number) => [line: number, column: number];
+export type Translation = { code: string; locate: Locate } | { error: string; line: number; column: number };
+
+export interface DateFields {
+  date?: string;
+  length?: string;
+  time?: string;
+  year?: string;
+  zone?: string;
+}
+
+export interface Native {
+  // The host. Instants are in milliseconds.
+  callTool(server: string, tool: string, json: string, form: Form): number;
+  listResources(server: string): number;
+  readResource(server: string, uri: string): number;
+  wait(deadline: number | undefined): (Answer & { id: number }) | undefined;
+  cancel(id: number): void;
+  ask(question: string, json: string): Answer;
+  now(): number;
+  write(descriptor: 1 | 2, text: string): void;
+  /** Returns what is wrong with the block, if anything. */
+  emit(json: string): string | undefined;
+
+  // Part of the trace format: call these only when the script asks for time or chance.
+  random(): number;
+  randomBytes(length: number): Uint8Array;
+  tick(): number;
+
+  // The interpreter.
+  translate(source: string, mode: Mode): Translation;
+  evaluate(code: string, fileName: string): unknown;
+  runJobs(): void;
+  unwind(): never;
+  catchUnwind(body: () => void): void;
+  withSpareStack<Hook>(hook: Hook): Hook;
+  promiseState(promise: unknown): [state: 0 | 1 | 2, value: unknown];
+  classId(value: unknown): number;
+
+  // Both give undefined for what they leave to QuickJS.
+  parseJson(text: string, exactIntegers: boolean): unknown;
+  stringifyJson(value: unknown, indent: number): string | undefined;
+
+  // Bytes.
+  encodeUtf8(text: string): Uint8Array<ArrayBuffer>;
+  encodingName(label: string): string | undefined;
+  decode(bytes: Uint8Array, encoding: string, fatal: boolean): string | undefined;
+  digest(algorithm: string, bytes: Uint8Array): Uint8Array<ArrayBuffer>;
+  crc32(bytes: Uint8Array): number;
+  compress(format: Compression, bytes: Uint8Array, level: number): Uint8Array<ArrayBuffer>;
+  decompress(format: Compression, bytes: Uint8Array): Uint8Array<ArrayBuffer>;
+
+  // Files. A failure throws WASI's error number.
+  readFile(path: string): Uint8Array<ArrayBuffer>;
+  readAt(path: string, position: number, length: number): Uint8Array<ArrayBuffer>;
+  writeFile(path: string, bytes: Uint8Array): void;
+  writeAt(path: string, bytes: Uint8Array, position: number | undefined): void;
+  truncate(path: string, length: number): void;
+  stat(path: string): [isDirectory: boolean, size: number, modifiedMs: number];
+  readDirectory(path: string): [name: string, isDirectory: boolean][];
+  makeDirectory(path: string): void;
+  removeDirectory(path: string): void;
+  removeFile(path: string): void;
+  rename(from: string, to: string): void;
+
+  parseUrl(input: string, base: string | undefined): Record<string, string> | undefined;
+  updateUrl(href: string, component: string, value: string): Record<string, string>;
+
+  // Intl. Numbers cross as decimal text.
+  canonicalLocale(tag: string): string;
+  maximizeLocale(tag: string): string;
+  collator(tag: string, sensitivity: string, ignorePunctuation: boolean): (a: string, b: string) => number;
+  formatList(tag: string, items: string[], type: string, style: string): Parts;
+  segment(text: string, granularity: string): [boundary: number, endsWord: boolean][];
+  displayName(tag: string, type: string, code: string, short: boolean): string | undefined;
+  roundDecimal(number: string, scale: number, position: number, mode: string): string;
+  formatDecimal(tag: string, number: string, grouping: string): Parts;
+  formatCurrency(tag: string, number: string, code: string, display: string, accounting: boolean): string;
+  formatPercent(tag: string, number: string): string;
+  compactExponent(tag: string, long: boolean, magnitude: number): number;
+  formatCompact(tag: string, long: boolean, significand: string, exponent: number): string;
+  formatRelativeTime(tag: string, number: string, unit: string, style: string, auto: boolean): string;
+  pluralCategory(tag: string, ordinal: boolean, number: string): string;
+  pluralCategories(tag: string, ordinal: boolean): string[];
+  zoneName(name: string): string | undefined;
+  zoneNames(): string[];
+  zoneOffset(zone: string, epochMs: number): number;
+  datePattern(tag: string, fields: DateFields): string;
+  formatDate(tag: string, pattern: string, epochMs: number, zone: string, offsetSeconds: number): Parts;
+}
+
+// What QuickJS has and TypeScript's library does not declare.
+declare global {
+  interface CallSite {
+    getFileName(): string | null;
+    getFunctionName(): string | null;
+    getLineNumber(): number;
+    getColumnNumber(): number;
+  }
+  interface ErrorConstructor {
+    prepareStackTrace?: (error: unknown, sites: CallSite[]) => unknown;
+    stackTraceLimit: number;
+  }
+  interface JSON {
+    rawJSON(text: string): object;
+  }
+  const DOMException: new (message?: string, name?: string) => Error;
+  function queueMicrotask(callback: () => void): void;
+}

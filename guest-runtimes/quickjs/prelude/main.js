@@ -1,0 +1,60 @@
+// The prelude's entry point: the engine calls `run` once for each script.
+
+import "./runtime/globals.js";
+import { mcp } from "./mcp.js";
+import { native } from "./native.js";
+import { process } from "./node/process.js";
+import { parseExact } from "./runtime/json.js";
+import { Link } from "./runtime/link.js";
+import { discardJobs, noteRejection, run as runLoop, stop } from "./runtime/loop.js";
+import { describeError, describeUnsettled, describeValue } from "./runtime/outcome.js";
+import { compile, currentScript } from "./runtime/sources.js";
+
+/** @import { Outcome } from "./runtime/outcome.js" */
+
+export const trackRejection = native.withSpareStack(noteRejection);
+
+/**
+ * @param {string} source
+ * @param {string} name
+ * @param {string | undefined} input
+ * @param {boolean} keepGlobals
+ * @returns {Outcome}
+ */
+export function run(source, name, input, keepGlobals) {
+  const link = new Link();
+  /** @type {(link: Link) => Promise<unknown>} */
+  let body;
+  try {
+    body = compile(source, name, keepGlobals ? "session" : "script");
+  } catch (error) {
+    return describeError(error, "syntax");
+  }
+
+  /** @type {{ value: unknown } | undefined} */
+  let result;
+  /** @type {Outcome | undefined} */
+  let outcome;
+  process.exitCode = undefined;
+  const ending = runLoop(() => {
+    mcp.input = input === undefined ? null : parseExact(input);
+    process.argv[1] = currentScript().path;
+    body(link).then(
+      (value) => {
+        result = { value };
+      },
+      (error) => stop({ error }),
+    );
+  });
+  // Describing runs the script's getters, which may try to print or exit.
+  native.catchUnwind(() => {
+    if (ending) outcome = "error" in ending ? describeError(ending.error) : ending;
+    else if (process.exitCode) outcome = { exitCode: Number(process.exitCode) | 0 };
+    else outcome = result ? describeValue(result.value, link.returned) : describeUnsettled(link.line);
+  });
+  if (keepGlobals) discardJobs();
+  return outcome ?? {};
+}
+
+// Whatever the engine sets up on first use belongs in the snapshot.
+native.translate("enum Warm { Up }\nconst warm: Warm = await import('up')", "script");

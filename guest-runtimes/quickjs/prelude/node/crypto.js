@@ -1,0 +1,108 @@
+// `node:crypto`: hashes, HMAC, PBKDF2 and seeded random values.
+
+import { native } from "../native.js";
+import { unsupported } from "../runtime/absent.js";
+import { codedError } from "../runtime/errors.js";
+import { crypto as webcrypto } from "../web/crypto.js";
+import { asBuffer, Buffer, encoded } from "./buffer.js";
+import { BLOCK_SIZES, digestName, hmac, pbkdf2 } from "./digests.js";
+import { toBytes } from "./encodings.js";
+import { joinBytes } from "./string-decoder.js";
+import { setImmediate } from "./timers.js";
+
+const ABSENT = `createCipheriv createDecipheriv createSign createVerify sign verify generateKeyPair generateKeyPairSync
+  createPublicKey createPrivateKey publicEncrypt privateDecrypt scrypt scryptSync hkdfSync`.split(/\s+/);
+
+class Hash {
+  #finish;
+  /** Absent once the digest has been taken. @type {Uint8Array[] | undefined} */
+  #chunks = [];
+
+  /** @param {(message: Uint8Array) => Uint8Array} finish */
+  constructor(finish) {
+    this.#finish = finish;
+  }
+
+  #open() {
+    if (!this.#chunks) throw codedError(Error, "ERR_CRYPTO_HASH_FINALIZED", "Digest already called");
+    return this.#chunks;
+  }
+
+  /** @type {(data: unknown, encoding?: string) => this} */
+  update(data, encoding) {
+    this.#open().push(typeof data === "string" ? toBytes(data, encoding) : toBytes(data).slice());
+    return this;
+  }
+
+  /** @param {string} [encoding] */
+  digest(encoding) {
+    const chunks = this.#open();
+    this.#chunks = undefined;
+    return encoded(this.#finish(chunks.length === 1 ? chunks[0] : joinBytes(chunks)), encoding);
+  }
+
+  copy() {
+    const copy = new Hash(this.#finish);
+    copy.#chunks = [...this.#open()];
+    return copy;
+  }
+}
+
+/** @param {string} algorithm */
+function createHash(algorithm) {
+  const name = digestName(algorithm);
+  return new Hash((message) => native.digest(name, message));
+}
+
+/** @param {number[]} bounds `max`, or `min` and `max`. */
+function randomInt(...bounds) {
+  const [min, max] = bounds.length === 1 ? [0, bounds[0]] : bounds;
+  const [span, size] = [2 ** 48, max - min];
+  if (!Number.isSafeInteger(min) || !Number.isSafeInteger(max) || size <= 0 || size >= span) {
+    throw codedError(RangeError, "ERR_OUT_OF_RANGE", `randomInt needs integers with min < max, not ${min} and ${max}`);
+  }
+  for (;;) {
+    const drawn = native.randomBytes(6).reduce((sum, byte) => sum * 256 + byte, 0);
+    if (drawn < span - (span % size)) return min + (drawn % size);
+  }
+}
+
+/** @type {(password: unknown, salt: unknown, rounds: number, length: number, digest: string) => Buffer} */
+const pbkdf2Sync = (password, salt, rounds, length, digest) =>
+  asBuffer(pbkdf2(digestName(digest), toBytes(password), toBytes(salt), rounds, length));
+
+/** @type {(compute: (...args: any[]) => unknown) => (...args: any[]) => unknown} */
+const withOptionalCallback =
+  (compute) =>
+  (...args) =>
+    typeof args.at(-1) === "function" ? void setImmediate(args.pop(), null, compute(...args)) : compute(...args);
+
+export const cryptoModule = {
+  ...Object.fromEntries(ABSENT.map((name) => [name, unsupported(`crypto.${name}`)])),
+  createHash,
+  /** @type {(algorithm: string, key: unknown) => Hash} */
+  createHmac: (algorithm, key) => new Hash(hmac(digestName(algorithm), toBytes(key))),
+  /** @type {(algorithm: string, data: unknown, encoding?: string) => unknown} */
+  hash: (algorithm, data, encoding = "hex") => createHash(algorithm).update(data).digest(encoding),
+  getHashes: () => Object.keys(BLOCK_SIZES),
+  pbkdf2Sync,
+  pbkdf2: withOptionalCallback(pbkdf2Sync),
+  randomBytes: withOptionalCallback((size) => cryptoModule.randomFillSync(Buffer.alloc(size))),
+  randomInt: withOptionalCallback(randomInt),
+  /** @type {(target: unknown, offset?: number, size?: number) => unknown} */
+  randomFillSync(target, offset, size) {
+    const part = toBytes(target).subarray(offset).subarray(0, size);
+    part.set(native.randomBytes(part.length));
+    return target;
+  },
+  /** @type {(a: unknown, b: unknown) => boolean} */
+  timingSafeEqual(a, b) {
+    const [left, right] = [toBytes(a), toBytes(b)];
+    if (left.length === right.length) return left.reduce((bits, byte, at) => bits | (byte ^ right[at]), 0) === 0;
+    throw codedError(RangeError, "ERR_CRYPTO_TIMING_SAFE_EQUAL_LENGTH", "Input buffers must have the same byte length");
+  },
+  randomUUID: webcrypto.randomUUID,
+  getRandomValues: webcrypto.getRandomValues,
+  subtle: webcrypto.subtle,
+  webcrypto,
+};

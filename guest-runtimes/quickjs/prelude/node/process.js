@@ -1,0 +1,138 @@
+// `process`, `performance` and `node:os`. None of them says anything about the host.
+
+import { native } from "../native.js";
+import { requireFunction } from "../runtime/errors.js";
+import { assertRunning, listener, stop, ticks } from "../runtime/loop.js";
+import { write } from "../runtime/output.js";
+import { Buffer } from "./buffer.js";
+import { EventEmitter } from "./events.js";
+import { location, path } from "./path.js";
+
+/** @param {1 | 2} fd */
+function outputStream(fd) {
+  return Object.assign(new EventEmitter(), {
+    fd,
+    /** @type {(chunk: string | Uint8Array, ...rest: unknown[]) => boolean} */
+    write(chunk, ...rest) {
+      write(fd, typeof chunk === "string" ? chunk : Buffer.from(chunk).toString());
+      const done = rest.at(-1);
+      if (typeof done === "function") nextTick(done);
+      return true;
+    },
+  });
+}
+
+/** @type {(callback: unknown, ...args: unknown[]) => void} */
+export function nextTick(callback, ...args) {
+  requireFunction("callback", callback);
+  assertRunning();
+  ticks.push(() => callback(...args));
+}
+
+const nanoseconds = () => Math.round(native.tick() * 1e6);
+
+/** @param {[number, number]} since */
+function hrtime(since = [0, 0]) {
+  const elapsed = nanoseconds() - since[0] * 1e9 - since[1];
+  return [Math.floor(elapsed / 1e9), elapsed % 1e9];
+}
+hrtime.bigint = () => BigInt(nanoseconds());
+
+export const process = Object.assign(new EventEmitter(), {
+  argv: ["wasm-exec", ""],
+  env: {},
+  platform: "wasi",
+  arch: "wasm32",
+  pid: 1,
+  versions: {},
+  /** @type {number | undefined} */
+  exitCode: undefined,
+  stdout: outputStream(1),
+  stderr: outputStream(2),
+  nextTick,
+  hrtime,
+  uptime: () => native.tick() / 1000,
+  cwd: () => location.directory,
+  /** @param {string} directory */
+  chdir(directory) {
+    location.change(path.resolve(directory));
+  },
+  /** @param {unknown} warning */
+  emitWarning(warning) {
+    write(2, `${warning instanceof Error ? warning : `Warning: ${warning}`}\n`);
+  },
+  /** @param {unknown} [code] */
+  exit(code) {
+    const exitCode = Number(code ?? process.exitCode ?? 0) | 0;
+    const listeners = process.listeners("exit");
+    process.removeAllListeners("exit");
+    for (const listener of listeners) listener(exitCode);
+    stop({ exitCode });
+  },
+});
+
+Object.defineProperty(process, "stdin", {
+  get() {
+    throw new Error("The sandbox has no standard input: a script's input is `mcp.input`");
+  },
+});
+
+listener.emit = (event, ...details) => {
+  if (event !== "exit") return process.emit(event, ...details);
+  return process.emit(event, process.exitCode ?? 0);
+};
+
+/** @typedef {{ name: string, entryType: string, startTime: number, duration: number }} Entry */
+
+/** @type {Entry[]} */
+let entries = [];
+
+/** @param {string | number} mark */
+function timeOf(mark) {
+  const time = typeof mark === "number" ? mark : entries.findLast(({ name }) => name === mark)?.startTime;
+  if (time === undefined) throw new DOMException(`The "${mark}" performance mark has not been set`, "SyntaxError");
+  return time;
+}
+
+/** @param {Entry} entry */
+function record(entry) {
+  entries.push(entry);
+  return entry;
+}
+
+/** @type {(type: string) => (name?: string) => void} */
+const clearing = (type) => (name) => {
+  entries = entries.filter((entry) => entry.entryType !== type || (name !== undefined && entry.name !== name));
+};
+
+export const performance = {
+  now: () => native.tick(),
+  get timeOrigin() {
+    return Date.now() - native.now();
+  },
+  /** @param {string} name */
+  mark: (name) => record({ name, entryType: "mark", startTime: native.tick(), duration: 0 }),
+  /** @type {(name: string, from?: any, to?: string) => Entry} */
+  measure(name, from, to) {
+    const { start = 0, end = native.tick() } = typeof from === "object" ? from : { start: from, end: to };
+    return record({ name, entryType: "measure", startTime: timeOf(start), duration: timeOf(end) - timeOf(start) });
+  },
+  getEntries: () => [...entries],
+  /** @param {string} name */
+  getEntriesByName: (name) => entries.filter((entry) => entry.name === name),
+  /** @param {string} type */
+  getEntriesByType: (type) => entries.filter((entry) => entry.entryType === type),
+  clearMarks: clearing("mark"),
+  clearMeasures: clearing("measure"),
+};
+
+export const os = {
+  EOL: "\n",
+  tmpdir: () => "/tmp",
+  homedir: () => "/tmp",
+  hostname: () => "sandbox",
+  platform: () => process.platform,
+  arch: () => process.arch,
+  endianness: () => "LE",
+  availableParallelism: () => 1,
+};

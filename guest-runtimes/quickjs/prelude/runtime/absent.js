@@ -1,0 +1,42 @@
+// What the sandbox lacks, and what to use instead.
+
+const USE_A_TOOL = 'Call a tool instead: `await mcp.search("…")` finds one.';
+const NO_NETWORK = `the sandbox has no network. ${USE_A_TOOL}`;
+const NO_PROCESSES = `the sandbox cannot start programs. ${USE_A_TOOL}`;
+const NO_THREADS = "the sandbox has one thread. Tool calls overlap under `Promise.all`.";
+const NO_BROWSER = "this is not a browser. Process HTML as text, or call a browser tool.";
+const NO_WEB_STREAMS = "there are no web streams. Use async generators, `node:stream` or `node:zlib`.";
+const NODE_ONLY = "the sandbox follows Node. Use `node:fs` for files, and `servers.SERVER.TOOL(args)` for tools.";
+
+/** @type {[advice: string, names: string][]} */
+const GROUPS = [
+  [NO_NETWORK, "fetch XMLHttpRequest WebSocket EventSource Request Response Headers FormData"],
+  [NO_NETWORK, "http https http2 net tls dns dgram axios node-fetch undici got ws"],
+  [NO_PROCESSES, "child_process cluster execa shelljs zx"],
+  [NO_THREADS, "Worker MessageChannel BroadcastChannel worker_threads"],
+  [NO_BROWSER, "window document DOMParser localStorage sessionStorage navigator alert cheerio jsdom"],
+  [NO_WEB_STREAMS, "ReadableStream WritableStream TransformStream CompressionStream DecompressionStream"],
+  [NODE_ONLY, "Deno Bun"],
+  ["WebAssembly cannot be loaded inside the sandbox.", "WebAssembly"],
+  ["use `Date` and `Intl.DateTimeFormat`, which knows time zones.", "Temporal moment dayjs date-fns luxon"],
+  ["use built-ins such as `Object.groupBy`, `toSorted` and `structuredClone`.", "_ lodash underscore ramda"],
+  ["use `crypto.randomUUID()`.", "uuid nanoid"],
+  ["run the script as Python, which has `sqlite3`.", "sqlite sqlite3 better-sqlite3"],
+  ["use `console.log`.", "print"],
+];
+
+const ADVICE = new Map(GROUPS.flatMap(([advice, names]) => names.split(" ").map((name) => [name, advice])));
+
+/** @param {string} name A global or a module. */
+export const adviceFor = (name) => ADVICE.get(name);
+
+/**
+ * A stand-in for a function that the sandbox does not have.
+ * @param {string} name
+ * @param {string} [advice]
+ */
+export function unsupported(name, advice) {
+  return () => {
+    throw new Error(`${name} is not supported in the sandbox${advice ? `: ${advice}` : ""}`);
+  };
+}

@@ -1,0 +1,46 @@
+// Everything that the prelude adds to, or changes in, the script's world.
+
+import { console } from "../inspect/console.js";
+import { Intl } from "../intl/intl.js";
+import { localeMethods } from "../intl/methods.js";
+import { callMCPTool, mcp, servers, ToolError } from "../mcp.js";
+import { native } from "../native.js";
+import { Buffer } from "../node/buffer.js";
+import { performance, process } from "../node/process.js";
+import { timersModule } from "../node/timers.js";
+import { Blob, File } from "../web/blob.js";
+import { structuredClone } from "../web/clone.js";
+import { crypto } from "../web/crypto.js";
+import { TextDecoder, TextEncoder } from "../web/encoding.js";
+import { AbortController, AbortSignal, CustomEvent, Event, EventTarget } from "../web/events.js";
+import { URL, URLSearchParams } from "../web/url.js";
+import { dateMethods } from "./dates.js";
+import { watchPromises } from "./forgotten-await.js";
+import { parse, stringify } from "./json.js";
+import { require } from "./modules.js";
+
+/**
+ * Defines properties the way built-ins are: replaceable, and not enumerable.
+ * @param {object} target
+ * @param {Record<string, unknown>} properties
+ */
+function define(target, properties) {
+  for (const [name, value] of Object.entries(properties)) {
+    Object.defineProperty(target, name, { value, writable: true, configurable: true, enumerable: false });
+  }
+}
+
+const module = { exports: {} };
+const { promises: _, ...timerFunctions } = timersModule;
+
+define(globalThis, { mcp, servers, callMCPTool, ToolError });
+define(globalThis, { console, process, performance, Buffer, Intl, global: globalThis, ...timerFunctions });
+define(globalThis, { require: Object.assign(require, { main: module }), module, exports: module.exports });
+define(globalThis, { __dirname: "/tmp", __filename: "/tmp/script" });
+define(globalThis, { URL, URLSearchParams, TextEncoder, TextDecoder, Blob, File, crypto, structuredClone });
+define(globalThis, { AbortController, AbortSignal, Event, CustomEvent, EventTarget });
+define(JSON, { parse, stringify });
+define(Math, { random: native.random });
+define(Date.prototype, dateMethods);
+for (const [prototype, methods] of localeMethods) define(prototype, methods);
+watchPromises();

@@ -1,0 +1,124 @@
+// What a script's `import`, `export` and last expression are rewritten to call, and `require`.
+
+import { mcp } from "../mcp.js";
+import { findModule, loadSkillSource, skillName } from "./modules.js";
+import { compile, currentScript } from "./sources.js";
+
+/** @typedef {Record<string, any>} Namespace */
+/** @typedef {{ source: string, link: Link, ready: Promise<unknown> }} Skill */
+
+/** @type {Map<string, Skill>} */
+const skills = new Map();
+
+export class Link {
+  /** The line of the latest top-level `await`. @type {number | undefined} */
+  line;
+  returned = true;
+  /** @type {Namespace} */
+  exports = Object.create(null, { [Symbol.toStringTag]: { value: "Module" } });
+  /** The links of the skills that this one is waiting for. @type {Set<Link>} */
+  #awaited = new Set();
+  #isSkill = false;
+  /** @type {object | undefined} */
+  #meta;
+
+  get meta() {
+    const { path } = currentScript();
+    this.#meta ??= { url: `file://${path}`, filename: path, dirname: "/tmp", main: !this.#isSkill };
+    return this.#meta;
+  }
+
+  /**
+   * @param {unknown} specifier
+   * @param {unknown} [names] What a static import takes from the module.
+   * @returns {Promise<Namespace>}
+   */
+  async import(specifier, names) {
+    const skill = skillName(`${specifier}`);
+    const wanted = Array.isArray(names) ? names : [];
+    const missing = new SyntaxError();
+    const namespace = skill === undefined ? findModule(`${specifier}`).namespace : await this.#load(skill);
+    const name = wanted.find((name) => !(name in namespace));
+    if (name === undefined) return namespace;
+    missing.message = `The requested module '${specifier}' does not provide an export named '${name}'`;
+    throw missing;
+  }
+
+  /** @param {string} name */
+  async #load(name) {
+    const source = loadSkillSource(name);
+    let skill = skills.get(name);
+    if (skill?.source !== source) {
+      const link = new Link();
+      link.#isSkill = true;
+      const body = compile(source, `skills/${name}`, "module");
+      skill = { source, link, ready: Promise.resolve(link).then(body) };
+      skills.set(name, skill);
+    }
+    const { link, ready } = skill;
+    if (link.#waitsFor(this)) throw new Error(`Skill '${name}' imports itself, directly or through others`);
+    this.#awaited.add(link);
+    try {
+      await ready;
+    } catch (error) {
+      skills.delete(name);
+      throw error;
+    } finally {
+      this.#awaited.delete(link);
+    }
+    return link.exports;
+  }
+
+  /**
+   * @param {Link} other
+   * @returns {boolean}
+   */
+  #waitsFor(other) {
+    return this === other || this.#awaited.values().some((link) => link.#waitsFor(other));
+  }
+
+  /**
+   * @param {string} name
+   * @param {() => unknown} get
+   */
+  export(name, get) {
+    Object.defineProperty(this.exports, name, { get, enumerable: true, configurable: true });
+  }
+
+  /**
+   * @param {Namespace} namespace
+   * @param {string} name
+   * @param {string} exportedAs
+   */
+  forward(namespace, name, exportedAs) {
+    this.export(exportedAs, () => namespace[name]);
+  }
+
+  /** @param {Namespace} namespace */
+  forwardAll(namespace) {
+    for (const name of Object.keys(namespace)) {
+      if (name !== "default" && !(name in this.exports)) this.forward(namespace, name, name);
+    }
+  }
+
+  /**
+   * Declares a session's top-level name, leaving it the value that it had.
+   * @param {string} name
+   */
+  keep(name) {
+    const value = Reflect.get(globalThis, name);
+    Object.defineProperty(globalThis, name, { value, writable: true, configurable: true });
+  }
+
+  /** @param {unknown} value */
+  last(value) {
+    this.returned = false;
+    return value;
+  }
+
+  /** @param {unknown} entry A lone function, or the default export. */
+  enter(entry) {
+    if (typeof entry !== "function") return entry;
+    return /^class\b/.test(Function.prototype.toString.call(entry)) ? undefined : entry(mcp.input);
+  }
+}

@@ -1,0 +1,156 @@
+// The event loop. As in Node, a run lasts until no request, timer or job is left.
+
+import { native } from "../native.js";
+import { TimerQueue } from "./timer-queue.js";
+
+/** @import { Answer } from "../../native.js" */
+/** @typedef {{ error: unknown } | { exitCode: number }} Ending */
+/** @typedef {{ promise: Promise<unknown>, label: string, settle(answer: Answer): void }} Request */
+
+/** The clock stands still while immediates follow one another, so it is let on after this many. */
+const IMMEDIATE_ROUNDS_PER_MS = 100;
+
+/** @type {Map<number, Request>} */
+export const requests = new Map();
+export const timers = new TimerQueue();
+/** @type {Set<() => void>} */
+export const immediates = new Set();
+/** @type {(() => void)[]} */
+export const ticks = [];
+
+/** Where `process` hears of events. Returns whether anything listened. */
+export const listener = {
+  /** @type {(event: string, ...details: unknown[]) => boolean} */
+  emit: () => false,
+};
+
+/** @type {Map<unknown, unknown>} */
+const unhandledRejections = new Map();
+/** @type {Ending | undefined} */
+let ending;
+let running = false;
+
+/**
+ * Calls `start`, then all that it sets going. Returns what cut the run short, if anything did.
+ * @param {() => void} start
+ * @returns {Ending | undefined}
+ */
+export function run(start) {
+  ending = undefined;
+  running = true;
+  native.catchUnwind(() => {
+    perform(() => {
+      start();
+      native.runJobs();
+    });
+    turnUntilIdle();
+    perform(() => listener.emit("exit", 0));
+  });
+  running = false;
+  for (const id of requests.keys()) native.cancel(id);
+  requests.clear();
+  timers.clear();
+  immediates.clear();
+  ticks.length = 0;
+  unhandledRejections.clear();
+  return ending;
+}
+
+/**
+ * Ends the run at once, past every `catch` and `finally`.
+ * @param {Ending} reason
+ * @returns {never}
+ */
+export function stop(reason) {
+  ending ??= reason;
+  return native.unwind();
+}
+
+/** Guards every effect, so that what is left of an ended script has none. */
+export function assertRunning() {
+  if (!running) native.unwind();
+}
+
+/** QuickJS cannot drop jobs, so those of an ended script run up to their first effect. */
+export function discardJobs() {
+  for (let drained = false; !drained; ) {
+    try {
+      native.catchUnwind(() => {
+        native.runJobs();
+        drained = true;
+      });
+    } catch {
+      // The script has already failed for another reason.
+    }
+  }
+  unhandledRejections.clear();
+}
+
+/**
+ * @param {unknown} promise
+ * @param {unknown} reason
+ * @param {boolean} handled
+ */
+export function noteRejection(promise, reason, handled) {
+  if (handled) unhandledRejections.delete(promise);
+  else unhandledRejections.set(promise, reason);
+}
+
+function turnUntilIdle() {
+  let immediateRounds = 0;
+  while (immediates.size > 0 || requests.size > 0 || timers.holdsRun()) {
+    let deadline = timers.next()?.deadline;
+    if (immediates.size > 0) {
+      for (const immediate of [...immediates]) if (immediates.delete(immediate)) perform(immediate);
+      if (++immediateRounds % IMMEDIATE_ROUNDS_PER_MS !== 0 || (requests.size === 0 && !timers.next())) continue;
+      deadline = Math.min(timers.next()?.deadline ?? Infinity, native.now() + 1);
+    }
+    const completion = native.wait(deadline);
+    if (completion) {
+      const request = requests.get(completion.id);
+      perform(() => request?.settle(completion));
+    }
+    if (deadline === undefined) continue;
+    const now = completion ? native.now() : deadline;
+    for (let timer = timers.takeDue(now); timer; timer = timers.takeDue(now)) perform(timer.fire);
+  }
+}
+
+/**
+ * Runs one task, and then the ticks and promise jobs that follow from it.
+ * @param {() => void} task
+ */
+function perform(task) {
+  attempt(task);
+  do {
+    while (ticks.length > 0) for (const tick of ticks.splice(0)) attempt(tick);
+    while (!attempt(native.runJobs));
+    if (ticks.length === 0 && unhandledRejections.size > 0) reportRejection();
+  } while (ticks.length > 0 || unhandledRejections.size > 0);
+}
+
+function reportRejection() {
+  const [[promise, error]] = unhandledRejections;
+  unhandledRejections.delete(promise);
+  ticks.push(() => {
+    if (!listener.emit("unhandledRejection", error, promise)) throw error;
+  });
+}
+
+/**
+ * Returns false if the task threw and the script's own listener dealt with it.
+ * @param {() => void} task
+ */
+function attempt(task) {
+  try {
+    task();
+    return true;
+  } catch (error) {
+    try {
+      if (listener.emit("uncaughtException", error)) return false;
+    } catch (second) {
+      stop({ error: second });
+    }
+    return stop({ error });
+  }
+}

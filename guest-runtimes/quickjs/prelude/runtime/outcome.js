@@ -1,0 +1,117 @@
+// Turns the end of a script into what the host reports.
+
+import { inspect } from "../inspect/inspect.js";
+import { kindOf } from "../inspect/kinds.js";
+import { ToolError } from "../mcp.js";
+import { native } from "../native.js";
+import { Immediate, Timeout } from "../node/timers.js";
+import { stringify } from "./json.js";
+import { formatFrames, framesOf, scriptLine } from "./sources.js";
+
+/**
+ * @typedef {object} Outcome
+ * @property {number} [exitCode]
+ * @property {{ kind: string, message: string, line: number | undefined, traceback: string }} [error]
+ * @property {string} [json]
+ * @property {boolean} [returned]
+ */
+
+const MAX_CAUSES = 8;
+
+/**
+ * @param {unknown} value
+ * @param {boolean} returned
+ * @returns {Outcome}
+ */
+export function describeValue(value, returned) {
+  if (value === undefined || value instanceof Timeout || value instanceof Immediate) return {};
+  try {
+    const isNumeric = typeof value !== "number" || Number.isFinite(value);
+    const json = (isNumeric ? native.stringifyJson(value, 0) : undefined) ?? stringify(value, refuseLoss);
+    if (json !== undefined) return { json, returned };
+  } catch {
+    // It is not JSON, so it is printed.
+  }
+  return { json: stringify(printed(value)), returned };
+}
+
+/**
+ * Stops at what JSON would silently empty, such as a `Map`.
+ * @param {string} key
+ * @param {unknown} value
+ */
+function refuseLoss(key, value) {
+  const isData = typeof value !== "object" || value === null || ["Object", "Array"].includes(kindOf(value));
+  if (!isData || (key === "" && typeof value === "number")) throw new TypeError("not JSON");
+  return value;
+}
+
+/** @param {unknown} value */
+function printed(value) {
+  try {
+    return inspect(value, { depth: 8, maxArrayLength: Infinity, maxStringLength: Infinity });
+  } catch {
+    return `[${typeof value} that cannot be printed]`;
+  }
+}
+
+/**
+ * @param {unknown} error
+ * @param {string} [kind]
+ * @returns {Outcome}
+ */
+export function describeError(error, kind) {
+  const frames = framesOf(error);
+  try {
+    let traceback = formatFrames(frames);
+    let line = scriptLine(frames);
+    for (const [label, cause] of causesOf(error)) {
+      traceback += `\n${label}: ${headline(cause)}${formatFrames(framesOf(cause))}`;
+      line ??= scriptLine(framesOf(cause));
+    }
+    const message = error instanceof Error ? headline(error) : `Uncaught ${printed(error)}`;
+    return { error: { kind: kind ?? errorKind(error), message, line, traceback: traceback.slice(1) } };
+  } catch {
+    const message = "Uncaught error that cannot be printed";
+    return { error: { kind: "exception", message, line: scriptLine(frames), traceback: "" } };
+  }
+}
+
+/**
+ * @param {number | undefined} line
+ * @returns {Outcome}
+ */
+export function describeUnsettled(line) {
+  const message =
+    "Error: the script waits for a promise that can never settle: no tool call or timer is pending. " +
+    "Check that every path calls `resolve` or `reject`.";
+  return { error: { kind: "exception", message, line, traceback: "" } };
+}
+
+/** @param {unknown} error */
+function errorKind(error) {
+  if (error instanceof ToolError) return "tool";
+  if (!(error instanceof Error)) return "exception";
+  if (/^Maximum call stack size exceeded$|^stack overflow$/.test(error.message)) return "stack";
+  return error.name === "InternalError" && error.message === "out of memory" ? "memory" : "exception";
+}
+
+/** @param {unknown} error */
+function headline(error) {
+  if (!(error instanceof Error)) return printed(error);
+  const name = error.name === "Error" ? error.constructor?.name || "Error" : error.name;
+  return error.message === "" ? `${name}` : `${name}: ${error.message}`;
+}
+
+/** @param {unknown} error */
+function causesOf(error) {
+  /** @type {[label: string, cause: unknown][]} */
+  const causes = [];
+  if (error instanceof AggregateError) {
+    for (const each of error.errors.slice(0, MAX_CAUSES)) causes.push(["Includes", each]);
+  }
+  for (let at = error; at instanceof Error && "cause" in at && causes.length < MAX_CAUSES; at = at.cause) {
+    causes.push(["Caused by", at.cause]);
+  }
+  return causes;
+}
