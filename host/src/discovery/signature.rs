@@ -17,8 +17,8 @@ const MAX_DESCRIPTION_BYTES: usize = 1500;
 const MAX_TYPE_BYTES: usize = 24 << 10;
 /// An object that requires itself has no finite example.
 const MAX_EXAMPLE_VALUES: usize = 100;
-/// JavaScript reads these from any object that it awaits, prints or serialises.
-const JAVASCRIPT_HOOKS: &str = "then toJSON toString valueOf constructor inspect __proto__";
+/// JavaScript reads these from any object that it awaits or serialises.
+const JAVASCRIPT_HOOKS: &str = "then toJSON";
 
 /// The `full` level: a call to copy, the description, and the types of arguments and result.
 pub(crate) fn signature(

@@ -28,6 +28,17 @@ pub(super) fn optional_input(name: &str) -> Option<PathBuf> {
     Some(folder)
 }
 
+/// A program that `tests/install-tools.sh` installs.
+pub(super) fn installed(program: &str) -> Option<PathBuf> {
+    let default = || Path::new(env!("CARGO_MANIFEST_DIR")).join(".tools");
+    let path = std::env::var_os("WASM_EXEC_TEST_TOOLS").map_or_else(default, PathBuf::from).join(program);
+    if !path.exists() {
+        eprintln!("skipped: there is no `{}`", path.display());
+        return None;
+    }
+    Some(path)
+}
+
 /// The tool lists of real servers, and the bytes of their JSON.
 pub(super) fn catalogs() -> Option<(Servers, usize)> {
     let (mut servers, mut bytes) = (Vec::new(), 0);
@@ -51,7 +62,7 @@ pub(super) fn doubling_schema(keyword: &str, levels: usize) -> Value {
     json!({"properties": {"x": link(0)}, "$defs": definitions})
 }
 
-const AWKWARD: &[&str] = &[
+pub(super) const AWKWARD: &[&str] = &[
     "a",
     "b",
     "from",
@@ -64,6 +75,10 @@ const AWKWARD: &[&str] = &[
     "\n\x1b\u{2028}\0",
     "type: x",
     "é",
+    "@ts-expect-error",
+    "\n# mypy: x",
+    "NodeInput",
+    "more",
 ];
 
 /// Mostly well formed, with cycles, awkward text and now and then a keyword of the wrong type.

@@ -51,7 +51,11 @@ pub(super) struct Definition {
 
 impl Type {
     pub fn union(members: impl IntoIterator<Item = Type>) -> Type {
-        let mut distinct = Vec::new();
+        let mut members = members.into_iter();
+        let mut distinct = match members.next() {
+            Some(Type::Union(first)) => first,
+            first => Vec::from_iter(first),
+        };
         for member in members {
             for member in member.alternatives() {
                 if !distinct.contains(member) {

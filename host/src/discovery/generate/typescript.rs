@@ -26,8 +26,11 @@ fn is_free(name: &str) -> bool {
 
 pub(super) fn files(folders: &[Folder]) -> Files {
     let mut files = Files::from([("client".into(), CLIENT.into()), ("discovery".into(), DISCOVERY.into())]);
-    let mut servers = String::new();
+    let (mut servers, mut namespaces) = (String::new(), String::new());
     for folder in folders {
+        for name in folder.identifiers.iter().filter(|name| is_exportable(name)) {
+            namespaces += &format!("export * as {name} from \"./{}/index.js\";\n", folder.name);
+        }
         for name in all_names(folder.server, &folder.identifiers) {
             servers += &format!("  {}: import(\"./{}/index.js\").$Tools;\n", key(name), folder.name);
         }
@@ -36,6 +39,7 @@ pub(super) fn files(folders: &[Folder]) -> Files {
             files.insert(format!("{}/{}", folder.name, module.name), tool_file(folder, module));
         }
     }
+    files.insert("index".into(), format!("/// <reference path=\"./globals.d.ts\" />\n{namespaces}"));
     files.insert("globals.d".into(), format!("{GLOBALS}\ndeclare var servers: {{\n{servers}}};\n"));
     files
 }
@@ -46,9 +50,12 @@ fn all_names<'a>(exact: &'a str, identifiers: &'a [String]) -> impl Iterator<Ite
 
 /// The names under which a tool's function is exported.
 fn exports<'a>(module: &'a Module) -> Vec<&'a str> {
-    let is_exportable =
-        |name: &&str| module.is_importable && !is_listed(name, "default then Input Output Tool __esModule");
-    module.identifiers.iter().map(String::as_str).filter(is_exportable).collect()
+    let names = module.identifiers.iter().map(String::as_str);
+    names.filter(|name| module.is_importable && is_exportable(name)).collect()
+}
+
+fn is_exportable(name: &str) -> bool {
+    !is_listed(name, "default then toJSON servers Input Output Tool __esModule")
 }
 
 fn index(folder: &Folder) -> String {
@@ -85,12 +92,10 @@ fn tool_file(folder: &Folder, module: &Module) -> String {
 
     let (server, tool) = (quote(folder.server), quote(&module.tool.name));
     let mut names = exports(module);
-    if names.is_empty() {
-        return text
-            + &comment
-            + &format!(
-                "// No identifier means only this tool. Call it as servers[{server}][{tool}](input).\n"
-            );
+    if !module.is_importable {
+        let advice =
+            format!("// No file name means only this tool. Call servers[{server}][{tool}](input).\n");
+        return text + &comment + &advice;
     }
     let declared =
         names.iter().rposition(|name| !is_listed(name, RESERVED)).map(|position| names.remove(position));
@@ -98,7 +103,8 @@ fn tool_file(folder: &Folder, module: &Module) -> String {
     text += &format!(
         "{comment}{export}function {function}({parameter}): Promise<Output> {{\n  return mcp.call({server}, {tool}, input);\n}}\n"
     );
-    names.iter().fold(text, |text, name| text + &format!("export {{ {function} as {name} }};\n"))
+    names.iter().for_each(|name| text += &format!("export {{ {function} as {name} }};\n"));
+    text + &format!("export default {function};\n")
 }
 
 struct Writer<'a> {

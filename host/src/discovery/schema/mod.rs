@@ -135,12 +135,17 @@ impl<'a> Reader<'a> {
     }
 
     fn any_of(&mut self, choices: impl Iterator<Item = &'a Value>, depth: usize) -> Type {
-        let mut members = Vec::new();
+        let (mut members, mut count) = (Vec::new(), 0);
         for choice in choices {
-            if members.len() == MAX_ALTERNATIVES || self.steps_left == 0 {
+            let member = self.read(choice, depth + 1);
+            count += member.alternatives().len();
+            if member == Type::Any
+                || count > MAX_ALTERNATIVES
+                || !self.spend(member.alternatives().len() / 4, 0)
+            {
                 return Type::Any;
             }
-            members.push(self.read(choice, depth + 1));
+            members.push(member);
         }
         Type::union(members)
     }
@@ -256,7 +261,7 @@ impl<'a> Reader<'a> {
         if is_vague(&first) {
             return second;
         }
-        // Merging copies definitions, and a chain of merges could double them at each link.
+        // Merging copies both, and a chain of merges could double them at each link.
         if !self.spend(self.cost_of_copying(&first) + self.cost_of_copying(&second), 0) {
             return Type::Any;
         }
@@ -277,6 +282,7 @@ impl<'a> Reader<'a> {
     fn cost_of_copying(&self, kind: &Type) -> usize {
         let cost = |member: &Type| match member {
             Type::Named(position) => size(&self.definitions[*position].object),
+            Type::Object(object) => size(object),
             _ => 0,
         };
         kind.alternatives().iter().map(cost).sum()
