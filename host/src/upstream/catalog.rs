@@ -120,8 +120,7 @@ pub(super) fn sift(
         if name.is_some_and(|name| !config.offers(name)) {
             continue;
         }
-        // Through text, because serde_json rounds some numbers on the way from one `Value` to another.
-        let tool = match serde_json::from_str::<Tool>(&entry.to_string()) {
+        let tool = match Tool::deserialize(entry) {
             _ if name.is_none() => Err("it has no name".to_owned()),
             _ if !entry["inputSchema"].is_object() => Err("its `inputSchema` is not an object".to_owned()),
             Err(_) => Err("its title, description or annotations have the wrong type".to_owned()),

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use futures::future::join_all;
 use rmcp::model::{
     ClientConfig, ClientResult, CustomResult, ErrorCode, ErrorData, Implementation, ProtocolVersion,
-    ServerNotification, ServerRequest,
+    RequestMetaObject, ServerNotification, ServerRequest,
 };
 use rmcp::service::{NotificationContext, RequestContext, RoleClient, Service};
 use serde_json::{Map, Value, json};
@@ -60,6 +60,12 @@ impl Service<RoleClient> for Client {
     ) -> Result<(), ErrorData> {
         Ok(())
     }
+}
+
+/// From 2026-07-28, each request says what `initialize` used to.
+pub(super) fn per_request_metadata(version: &ProtocolVersion) -> Value {
+    let ClientConfig { client_info, capabilities, .. } = Client.get_info();
+    json!(RequestMetaObject::with_client_context(version.clone(), client_info, capabilities))
 }
 
 /// From 2026-07-28, questions come as a result, and the request is repeated with the answers.

@@ -1,12 +1,11 @@
 //! What the three transports have in common: a way to send bytes, and a stream of messages back.
 
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use async_trait::async_trait;
 use futures::stream::BoxStream;
 use rmcp::model::{ProtocolVersion, RequestId};
-use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
 use super::message::Message;
@@ -48,20 +47,15 @@ pub(super) struct Outgoing {
     pub request: Option<(RequestId, Arc<Exchange>)>,
 }
 
-/// One request and its answer, as seen from both ends of rmcp's service loop.
+/// What a link and the wire need to know of one request.
 #[derive(Default)]
 pub(super) struct Exchange {
-    /// The bulk of its parameters, shared so that they need not be copied for a second round.
-    pub params: Option<Arc<Value>>,
     /// Who hears of its progress and answers its questions.
     pub caller: Option<Arc<dyn Caller>>,
     /// The parts of it that HTTP repeats in headers.
     pub mirrored: Vec<(String, String)>,
     /// Fires when nobody is waiting for the answer any more.
     pub over: CancellationToken,
-    /// Why no answer will come. rmcp's own errors have no room for a [`Failure`].
-    pub failure: OnceLock<Failure>,
-    pub reply_bytes: AtomicUsize,
     pub sent: AtomicBool,
 }
 
@@ -71,7 +65,14 @@ impl Exchange {
         self.sent.load(Ordering::SeqCst)
     }
 
-    pub fn set_sent(&self, sent: bool) {
-        self.sent.store(sent, Ordering::SeqCst);
+    /// False if it must not be sent after all. Marking comes first, so that a request which was
+    /// given up as unsent, and may be repeated elsewhere, cannot still leave here.
+    pub fn begin_sending(&self) -> bool {
+        self.sent.store(true, Ordering::SeqCst);
+        !self.over.is_cancelled()
+    }
+
+    pub fn mark_unsent(&self) {
+        self.sent.store(false, Ordering::SeqCst);
     }
 }

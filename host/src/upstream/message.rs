@@ -142,6 +142,14 @@ pub(super) fn request_id(id: &Value) -> Option<RequestId> {
     }
 }
 
+/// Our ids are numbers, which some servers send back as strings.
+pub(super) fn our_id(id: RequestId) -> RequestId {
+    match &id {
+        RequestId::String(text) => text.parse().map_or(id, RequestId::Number),
+        RequestId::Number(_) => id,
+    }
+}
+
 fn error_data(mut error: Value) -> ErrorData {
     let code = error["code"].as_i64().and_then(|code| code.try_into().ok());
     let message = error["message"].as_str().map_or_else(|| error.to_string(), str::to_owned);

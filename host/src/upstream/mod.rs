@@ -4,8 +4,10 @@
 //! does costs only the calls made to it, and a call that may have arrived is never sent again.
 //!
 //! ```text
-//! server (supervision) ─▶ session (MCP methods) ─▶ rmcp ─▶ wire ─▶ link: stdio, HTTP or SSE
-//!    └─▶ catalog (tool lists, on disk too)
+//! server (supervision) ──▶ session (MCP methods) ──▶ requests ──▶ link: stdio, HTTP or SSE
+//!    │                        │ handshake               ▲           │
+//!    ├──▶ catalog             ▼                         │           ▼
+//!    └──▶ oauth             rmcp, client ◀──────────────┴───────── wire
 //! ```
 
 mod catalog;
@@ -15,6 +17,7 @@ mod link;
 mod message;
 mod oauth;
 mod process;
+mod requests;
 mod server;
 mod session;
 mod stdio;

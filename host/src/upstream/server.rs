@@ -135,8 +135,14 @@ impl Upstream {
         if listing.changes_seen != running.session.tool_list_changes()
             || listing.expires.is_some_and(|expires| expires <= Instant::now())
         {
-            let refreshed = self.patiently("list its tools", self.list_tools(&running.session)).await;
-            *listing = refreshed.map_err(|failure| self.explain(failure))?;
+            match self.patiently("list its tools", self.list_tools(&running.session)).await {
+                Ok(refreshed) => *listing = refreshed,
+                // A server that is too busy to list may still take calls. If not, they will say why.
+                Err(_) => {
+                    listing.changes_seen = running.session.tool_list_changes();
+                    listing.expires = Some(Instant::now() + MIN_LIST_LIFETIME);
+                }
+            }
         }
         Ok(listing.tools.clone())
     }
@@ -154,7 +160,11 @@ impl Upstream {
     }
 
     pub async fn list_resources(self: &Arc<Self>) -> Result<Value, Failure> {
-        let list = self.running().await?.session.list("resources", self.max_bytes()).await;
+        let session = &self.running().await?.session;
+        let mut list = session.list("resources", self.max_bytes()).await;
+        if list.is_err() && !session.is_open() {
+            list = self.running().await?.session.list("resources", self.max_bytes()).await;
+        }
         list.map(|list| list.items.into()).map_err(|failure| self.explain(failure))
     }
 
@@ -223,7 +233,7 @@ impl Upstream {
         params: Value,
         caller: &Arc<dyn Caller>,
     ) -> Result<Value, Failure> {
-        let (params, mut reconnected) = (Arc::new(params), false);
+        let mut reconnected = false;
         loop {
             let session = self.running().await?.session.clone();
             let mut mirrored = Vec::new();

@@ -2,13 +2,12 @@
 
 use std::collections::HashSet;
 use std::sync::Arc;
-use std::sync::atomic::Ordering;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
-use rmcp::model::{ClientRequest, CustomRequest, ErrorCode, ErrorData, ProtocolVersion, ServerResult};
+use rmcp::model::{ErrorCode, ErrorData, ProtocolVersion};
 use rmcp::service::{
-    ClientInitializeError, ClientLifecycleMode, PeerRequestOptions, RequestHandle, RoleClient,
-    RunningService, ServiceError, serve_client_with_lifecycle,
+    ClientInitializeError, ClientLifecycleMode, RoleClient, RunningService, serve_client_with_lifecycle,
 };
 use serde_json::{Value, json};
 use tokio::sync::Mutex;
@@ -16,8 +15,9 @@ use tokio::sync::Mutex;
 use super::client::{Client, answer_all};
 use super::link::{Exchange, Inbox, Link};
 use super::message::too_long;
+use super::requests::{Answer, Params, Requests};
 use super::unavailable;
-use super::wire::{Signals, Wire};
+use super::wire::Wire;
 use crate::caller::Caller;
 use crate::failure::{Failure, FailureKind};
 
@@ -39,9 +39,11 @@ pub(super) enum Opening {
 }
 
 pub(super) struct Session {
-    service: RunningService<RoleClient, Client>,
+    /// Reads the link until it is dropped, and then closes it.
+    _service: RunningService<RoleClient, Client>,
     link: Arc<dyn Link>,
-    signals: Arc<Signals>,
+    requests: Arc<Requests>,
+    tool_list_changes: Arc<AtomicU64>,
     version: ProtocolVersion,
 }
 
@@ -67,12 +69,14 @@ pub(super) struct List {
 
 impl Session {
     pub async fn open(link: Arc<dyn Link>, inbox: Inbox, opening: Opening) -> Result<Arc<Self>, Failure> {
-        let (inbox, signals) = (Arc::new(Mutex::new(inbox)), Arc::<Signals>::default());
+        let (inbox, requests) = (Arc::new(Mutex::new(inbox)), Arc::new(Requests::new(link.clone())));
+        let tool_list_changes = Arc::<AtomicU64>::default();
         let greet = |mode| {
-            let (link, inbox, signals) = (link.clone(), inbox.clone(), signals.clone());
+            let (link, inbox, requests, changes) =
+                (link.clone(), inbox.clone(), requests.clone(), tool_list_changes.clone());
             async move {
-                serve_client_with_lifecycle(Client, Wire::new(link, inbox.lock_owned().await, signals), mode)
-                    .await
+                let wire = Wire::new(link, inbox.lock_owned().await, requests, changes);
+                serve_client_with_lifecycle(Client, wire, mode).await
             }
         };
         let preferred_versions = vec![ProtocolVersion::LATEST];
@@ -94,11 +98,17 @@ impl Session {
         };
         let service = match greeted {
             Ok(service) => service,
-            Err(_) if signals.ended.is_cancelled() => return Err(link.why_closed().await),
+            Err(_) if requests.ended.is_cancelled() => return Err(link.why_closed().await),
             Err(error) => return Err(handshake_failure(error)),
         };
         let server = service.peer_info().ok_or_else(|| unavailable("did not finish the handshake"))?;
-        let session = Arc::new(Self { service, link, signals, version: server.protocol_version.clone() });
+        let session = Arc::new(Self {
+            _service: service,
+            link,
+            requests,
+            tool_list_changes,
+            version: server.protocol_version.clone(),
+        });
         let announces_changes =
             server.capabilities.tools.as_ref().is_some_and(|tools| tools.list_changed == Some(true));
         if announces_changes && session.is_stateless() {
@@ -117,31 +127,27 @@ impl Session {
     }
 
     pub fn is_open(&self) -> bool {
-        !self.signals.ended.is_cancelled() && !self.link.is_closed()
+        !self.requests.ended.is_cancelled() && !self.link.is_closed()
     }
 
     pub fn tool_list_changes(&self) -> u64 {
-        self.signals.tool_list_changes.load(Ordering::SeqCst)
+        self.tool_list_changes.load(Ordering::SeqCst)
     }
 
     /// A request during which the server may put questions to the caller.
     pub async fn converse(
         &self,
         method: &str,
-        params: &Arc<Value>,
+        params: &Value,
         mirrored: &[(String, String)],
         caller: &Arc<dyn Caller>,
     ) -> Result<Value, Unanswered> {
         let mut answers = json!({});
         for round in 0..MAX_QUESTION_ROUNDS {
-            let exchange = Exchange {
-                params: Some(params.clone()),
-                caller: Some(caller.clone()),
-                mirrored: mirrored.to_vec(),
-                ..Exchange::default()
-            };
-            let outcome = self.request(method, answers, Arc::new(exchange)).await;
-            let mut result =
+            let exchange =
+                Exchange { caller: Some(caller.clone()), mirrored: mirrored.to_vec(), ..Exchange::default() };
+            let outcome = self.request(method, Params { fixed: params, varying: answers }, exchange).await;
+            let (mut result, _) =
                 outcome.map_err(|error| Unanswered { unsent: error.unsent && round == 0, ..error })?;
             if !self.is_stateless() || result["resultType"] != "input_required" {
                 return Ok(result);
@@ -166,14 +172,13 @@ impl Session {
         let method = format!("{kind}/list");
         let (mut list, mut params, mut bytes, mut cursors) = (List::default(), json!({}), 0, HashSet::new());
         while cursors.len() < MAX_PAGES && list.items.len() <= MAX_LIST_ITEMS {
-            let exchange = Arc::<Exchange>::default();
-            let mut page = match self.request(&method, params, exchange.clone()).await {
+            let (mut page, page_bytes) = match self.inquire(&method, params).await {
                 Err(error) if error.code == Some(ErrorCode::METHOD_NOT_FOUND) && cursors.is_empty() => {
                     return Ok(list);
                 }
                 page => page.map_err(|error| Failure { outcome_unknown: false, ..error.failure })?,
             };
-            bytes += exchange.reply_bytes.load(Ordering::Relaxed);
+            bytes += page_bytes;
             if bytes > max_bytes {
                 return Err(too_long(max_bytes));
             }
@@ -196,31 +201,31 @@ impl Session {
         Err(unavailable(format!("never finished its list of {kind}: stopped at {items} after {pages} pages")))
     }
 
-    /// `params` are sent together with the exchange's own. Dropping the future cancels the request.
+    /// A request of our own, which no caller takes part in.
+    async fn inquire(&self, method: &str, params: Value) -> Result<(Value, usize), Unanswered> {
+        self.request(method, Params { fixed: &params, varying: json!({}) }, Exchange::default()).await
+    }
+
+    /// The result, and its size in bytes.
     async fn request(
         &self,
         method: &str,
-        params: Value,
-        exchange: Arc<Exchange>,
-    ) -> Result<Value, Unanswered> {
-        let _over = exchange.over.drop_guard_ref();
-        let mut request = CustomRequest::new(method, Some(params));
-        request.extensions.insert(exchange.clone());
-        let request = ClientRequest::CustomRequest(request);
-        let outcome =
-            match self.service.send_request_with_option(request, PeerRequestOptions::no_options()).await {
-                Ok(handle) => CancelOnDrop(Some(handle)).answer().await,
-                Err(error) => Err(error),
-            };
-        let failure = match (outcome, exchange.failure.get()) {
-            (Ok(ServerResult::CustomResult(result)), _) => return Ok(result.0),
-            (_, Some(failure)) => failure.clone(),
-            (Err(ServiceError::McpError(error)), None) => return Err(refusal(&error)),
-            (Err(ServiceError::TransportSend(error)), None) => link_failure(&*error.error),
-            (_, None) => self.link.why_closed().await,
-        };
-        let sent = exchange.was_sent();
-        Err(Unanswered { failure: Failure { outcome_unknown: sent, ..failure }, unsent: !sent, code: None })
+        params: Params<'_>,
+        exchange: Exchange,
+    ) -> Result<(Value, usize), Unanswered> {
+        let exchange = Arc::new(exchange);
+        match self.requests.make(&self.version, method, params, &exchange).await {
+            Answer::Result { result, bytes } => Ok((result, bytes)),
+            Answer::Error(error) => Err(refusal(&error)),
+            Answer::Lost(failure) => {
+                let sent = exchange.was_sent();
+                Err(Unanswered {
+                    failure: if sent { failure.with_unknown_outcome() } else { failure },
+                    unsent: !sent,
+                    code: None,
+                })
+            }
+        }
     }
 
     /// The stateless era announces changes only while a request for them is open.
@@ -228,41 +233,13 @@ impl Session {
         let mut delay = FIRST_RESUBSCRIBE_DELAY;
         while self.is_open() {
             let params = json!({"notifications": {"toolsListChanged": true}});
-            if self
-                .request("subscriptions/listen", params, Arc::default())
-                .await
-                .is_err_and(|error| error.code.is_some())
-            {
+            if self.inquire("subscriptions/listen", params).await.is_err_and(|error| error.code.is_some()) {
                 return;
             }
-            self.signals.ended.run_until_cancelled(tokio::time::sleep(delay)).await;
+            self.requests.ended.run_until_cancelled(tokio::time::sleep(delay)).await;
             delay = (delay * 2).min(Duration::from_secs(60));
             // One may have been missed.
-            self.signals.tool_list_changes.fetch_add(1, Ordering::SeqCst);
-        }
-    }
-}
-
-struct CancelOnDrop(Option<RequestHandle<RoleClient>>);
-
-impl CancelOnDrop {
-    async fn answer(mut self) -> Result<ServerResult, ServiceError> {
-        let handle = self.0.as_mut().ok_or(ServiceError::TransportClosed)?;
-        let answer = (&mut handle.rx).await;
-        self.0 = None;
-        answer.unwrap_or(Err(ServiceError::TransportClosed))
-    }
-}
-
-impl Drop for CancelOnDrop {
-    fn drop(&mut self) {
-        let Some(handle) = self.0.take() else { return };
-        // One poll queues it ahead of the next request, unless the queue is full.
-        let mut cancelling = Box::pin(handle.cancel(None));
-        if futures::FutureExt::now_or_never(&mut cancelling).is_none()
-            && let Ok(runtime) = tokio::runtime::Handle::try_current()
-        {
-            runtime.spawn(cancelling);
+            self.tool_list_changes.fetch_add(1, Ordering::SeqCst);
         }
     }
 }
@@ -278,14 +255,12 @@ fn refusal(error: &ErrorData) -> Unanswered {
     Unanswered { failure: Failure::new(kind, message), unsent: false, code: Some(error.code) }
 }
 
-fn link_failure(error: &(dyn std::error::Error + 'static)) -> Failure {
-    error.downcast_ref().cloned().unwrap_or_else(|| unavailable(error.to_string()))
-}
-
 fn handshake_failure(error: ClientInitializeError) -> Failure {
     match error {
         ClientInitializeError::LegacyFallbackFailed { fallback, .. } => handshake_failure(*fallback),
-        ClientInitializeError::TransportError { error, .. } => link_failure(&*error.error),
+        ClientInitializeError::TransportError { error, .. } => {
+            error.error.downcast().map_or_else(|error| unavailable(error.to_string()), |failure| *failure)
+        }
         ClientInitializeError::JsonRpcError(error) => {
             unavailable(format!("failed the handshake: {}", error.message))
         }

@@ -58,16 +58,16 @@ struct Pipe {
 impl Pipe {
     async fn write(&self, Outgoing { mut body, request, .. }: Outgoing) -> io::Result<()> {
         body.push(b'\n');
-        let turn = match &request {
-            Some((_, exchange)) => exchange.over.run_until_cancelled(self.stdin.lock()).await,
-            None => Some(self.stdin.lock().await),
+        let exchange = request.map(|(_, exchange)| exchange).unwrap_or_default();
+        let Some(mut stdin) = exchange.over.run_until_cancelled(self.stdin.lock()).await else {
+            return Ok(());
         };
-        let Some(mut stdin) = turn else { return Ok(()) };
         let stdin = stdin.as_mut().ok_or(io::ErrorKind::BrokenPipe)?;
-        let set_sent = |sent| request.iter().for_each(|(_, exchange)| exchange.set_sent(sent));
-        set_sent(true);
-        // A line that was not finished cannot have been acted on.
-        stdin.write_all(&body).await.inspect_err(|_| set_sent(false))
+        if exchange.begin_sending() {
+            // A line that was not finished cannot have been acted on.
+            stdin.write_all(&body).await.inspect_err(|_| exchange.mark_unsent())?;
+        }
+        Ok(())
     }
 }
 

@@ -1,28 +1,28 @@
-//! Joins a [`Link`] to rmcp's service loop.
+//! Sorts what a server sends. rmcp gets the handshake and the server's own requests; answers to
+//! ours go to [`Requests`].
 //!
 //! Notifications are handled here, in order, and not in a task each: a list change is then known
 //! before the reply that follows it, and a flood of them costs no memory.
 
-use std::collections::HashMap;
+use std::collections::hash_map::{Entry, HashMap};
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Weak};
 
-use futures::{FutureExt, StreamExt};
+use futures::StreamExt;
 use rmcp::model::{
     CancelledNotification, CancelledNotificationParam, ClientJsonRpcMessage, ClientRequest, CustomRequest,
-    CustomResult, ErrorData, GetMeta, JsonRpcMessage, ProgressToken, ProtocolVersion, RequestId,
-    ServerJsonRpcMessage, ServerRequest, ServerResult,
+    CustomResult, ErrorData, GetMeta, JsonRpcMessage, ProtocolVersion, RequestId, ServerJsonRpcMessage,
+    ServerRequest, ServerResult,
 };
 use rmcp::service::RoleClient;
 use rmcp::transport::Transport;
-use serde::Serialize;
+use serde::Deserialize;
 use serde_json::Value;
 use tokio::sync::{OwnedMutexGuard, OwnedSemaphorePermit, Semaphore};
-use tokio_util::sync::CancellationToken;
 
-use super::client::Cause;
-use super::link::{Exchange, Inbox, Incoming, Link, Outgoing};
-use super::message::{Message, request_id};
+use super::link::{Inbox, Incoming, Link, Outgoing};
+use super::message::{Message, our_id, request_id};
+use super::requests::{Answer, Requests, encode};
 use super::unavailable;
 use crate::failure::Failure;
 
@@ -30,29 +30,22 @@ use crate::failure::Failure;
 /// Those beyond this many are dropped.
 const MAX_OPEN_QUESTIONS: usize = 64;
 
-/// What the wire tells its session.
-#[derive(Default)]
-pub(super) struct Signals {
-    pub tool_list_changes: AtomicU64,
-    pub ended: CancellationToken,
-}
-
 pub(super) struct Wire {
     link: Arc<dyn Link>,
     /// Borrowed, so that a second handshake can follow a refused one.
     inbox: OwnedMutexGuard<Inbox>,
-    signals: Arc<Signals>,
+    requests: Arc<Requests>,
+    tool_list_changes: Arc<AtomicU64>,
     version: Option<ProtocolVersion>,
-    handshake: Option<(RequestId, Handshake)>,
-    /// Weak, so that a call that is given up frees its arguments and its caller at once.
-    in_flight: HashMap<RequestId, Weak<Exchange>>,
+    handshake: Option<Handshake>,
     questions: HashMap<RequestId, OwnedSemaphorePermit>,
     question_slots: Arc<Semaphore>,
 }
 
-enum Handshake {
-    Initialize,
-    Discover,
+struct Handshake {
+    id: RequestId,
+    /// As opposed to `server/discover`.
+    is_initialize: bool,
 }
 
 impl Transport<RoleClient> for Wire {
@@ -62,20 +55,24 @@ impl Transport<RoleClient> for Wire {
         &mut self,
         message: ClientJsonRpcMessage,
     ) -> impl Future<Output = Result<(), Failure>> + Send + 'static {
-        let slot = match &message {
-            JsonRpcMessage::Response(response) => self.questions.remove(&response.id),
-            JsonRpcMessage::Error(error) => error.id.as_ref().and_then(|id| self.questions.remove(id)),
-            _ => None,
-        };
-        let mut sending = self.link.clone().send(self.outgoing(message));
-        // rmcp spawns each send, and tasks run in any order. One poll now keeps calls in theirs.
-        let done = tokio::task::coop::unconstrained(&mut sending).now_or_never();
+        let (mut method, mut request, mut slot) = (None, None, None);
+        match &message {
+            JsonRpcMessage::Request(message) => {
+                let is_initialize = matches!(message.request, ClientRequest::InitializeRequest(_));
+                self.handshake = Some(Handshake { id: message.id.clone(), is_initialize });
+                self.version = message.request.get_meta().protocol_version();
+                method = Some(message.request.method().to_owned());
+                request = Some((message.id.clone(), Arc::default()));
+            }
+            JsonRpcMessage::Notification(message) => method = Some(message.notification.method().to_owned()),
+            JsonRpcMessage::Response(response) => slot = self.questions.remove(&response.id),
+            JsonRpcMessage::Error(error) => slot = error.id.as_ref().and_then(|id| self.questions.remove(id)),
+        }
+        let message = Outgoing { body: encode(&message), method, version: self.version.clone(), request };
+        let sending = self.link.clone().send(message);
         async move {
             let _slot = slot;
-            match done {
-                Some(outcome) => outcome,
-                None => sending.await,
-            }
+            sending.await
         }
     }
 
@@ -85,91 +82,56 @@ impl Transport<RoleClient> for Wire {
                 return Some(message);
             }
         }
-        self.signals.ended.cancel();
+        self.requests.ended.cancel();
         None
     }
 
     async fn close(&mut self) -> Result<(), Failure> {
+        self.requests.ended.cancel();
         self.link.close().await;
         Ok(())
     }
 }
 
 impl Wire {
-    pub fn new(link: Arc<dyn Link>, inbox: OwnedMutexGuard<Inbox>, signals: Arc<Signals>) -> Self {
+    pub fn new(
+        link: Arc<dyn Link>,
+        inbox: OwnedMutexGuard<Inbox>,
+        requests: Arc<Requests>,
+        tool_list_changes: Arc<AtomicU64>,
+    ) -> Self {
         Self {
             link,
             inbox,
-            signals,
+            requests,
+            tool_list_changes,
             version: None,
             handshake: None,
-            in_flight: HashMap::new(),
             questions: HashMap::new(),
             question_slots: Arc::new(Semaphore::new(MAX_OPEN_QUESTIONS)),
         }
-    }
-
-    fn outgoing(&mut self, mut message: ClientJsonRpcMessage) -> Outgoing {
-        let (method, request) = match &mut message {
-            JsonRpcMessage::Request(message) => {
-                let exchange = self.track(&message.id, &mut message.request);
-                (Some(message.request.method().to_owned()), Some((message.id.clone(), exchange)))
-            }
-            JsonRpcMessage::Notification(message) => (Some(message.notification.method().to_owned()), None),
-            _ => (None, None),
-        };
-        let body = match request.as_ref().and_then(|(_, exchange)| exchange.params.as_deref()) {
-            Some(bulk) => with_params(&message, bulk),
-            None => serde_json::to_vec(&message),
-        };
-        let body = body.expect("a message holds only JSON values");
-        Outgoing { body, method, version: self.version.clone(), request }
-    }
-
-    fn track(&mut self, id: &RequestId, request: &mut ClientRequest) -> Arc<Exchange> {
-        // Forgets those that were cancelled or could not be sent.
-        self.in_flight.retain(|_, exchange| exchange.strong_count() > 0);
-        let mut tracked = None;
-        match request {
-            ClientRequest::InitializeRequest(_) => {
-                self.version = None;
-                self.handshake = Some((id.clone(), Handshake::Initialize));
-            }
-            ClientRequest::DiscoverRequest(_) => self.handshake = Some((id.clone(), Handshake::Discover)),
-            ClientRequest::CustomRequest(custom) => {
-                if let Some(exchange) = custom.extensions.remove::<Arc<Exchange>>() {
-                    request.get_meta_mut().set_progress_token(ProgressToken(id.clone()));
-                    self.in_flight.insert(id.clone(), Arc::downgrade(&exchange));
-                    tracked = Some(exchange);
-                }
-            }
-            _ => {}
-        }
-        self.version = request.get_meta().protocol_version().or(self.version.take());
-        tracked.unwrap_or_default()
     }
 
     fn route(&mut self, Incoming { message, during }: Incoming) -> Option<ServerJsonRpcMessage> {
         match message {
             Message::Reply { id, outcome, bytes } => {
                 // An error has no id when the server could not read ours.
-                let id = id.or(during).or_else(|| self.handshake.as_ref().map(|(id, _)| id.clone()));
-                self.reply(ours(id?), outcome, bytes)
+                let id =
+                    id.or(during).or_else(|| self.handshake.as_ref().map(|handshake| handshake.id.clone()));
+                self.answer(
+                    our_id(id?),
+                    outcome.map_or_else(Answer::Error, |result| Answer::Result { result, bytes }),
+                )
             }
-            Message::Lost { id, failure } => {
-                let (id, error) = (ours(id), ErrorData::internal_error(failure.message.clone(), None));
-                if let Some(exchange) = self.awaited(&id) {
-                    let _ = exchange.failure.set(failure);
-                }
-                self.reply(id, Err(error), 0)
-            }
+            Message::Lost { id, failure } => self.answer(our_id(id), Answer::Lost(failure)),
             Message::Request { id, method, params } => {
-                self.questions.insert(id.clone(), self.question_slots.clone().try_acquire_owned().ok()?);
+                let Entry::Vacant(entry) = self.questions.entry(id.clone()) else { return None };
+                entry.insert(self.question_slots.clone().try_acquire_owned().ok()?);
                 let request = if method == "ping" {
                     ServerRequest::PingRequest(Default::default())
                 } else {
                     let mut request = CustomRequest::new(method, Some(params));
-                    request.extensions.insert(self.cause_of_question(during.as_ref()));
+                    request.extensions.insert(self.requests.cause_of_question(during.as_ref()));
                     ServerRequest::CustomRequest(request)
                 };
                 Some(JsonRpcMessage::request(request, id))
@@ -178,31 +140,26 @@ impl Wire {
         }
     }
 
-    fn reply(
-        &mut self,
-        id: RequestId,
-        outcome: Result<Value, ErrorData>,
-        bytes: usize,
-    ) -> Option<ServerJsonRpcMessage> {
-        let outcome = match self.handshake.take_if(|(awaited, _)| *awaited == id) {
-            Some((_, handshake)) => outcome.map(|result| self.greeting(handshake, result)),
-            None => {
-                self.in_flight.remove(&id)?.upgrade()?.reply_bytes.store(bytes, Ordering::Relaxed);
-                outcome.map(|result| ServerResult::CustomResult(CustomResult(result)))
-            }
+    fn answer(&mut self, id: RequestId, answer: Answer) -> Option<ServerJsonRpcMessage> {
+        let Some(handshake) = self.handshake.take_if(|handshake| handshake.id == id) else {
+            self.requests.resolve(&id, answer);
+            return None;
         };
-        Some(match outcome {
-            Ok(result) => JsonRpcMessage::response(result, id),
-            Err(error) => JsonRpcMessage::error(error, Some(id)),
+        Some(match answer {
+            Answer::Result { result, .. } => JsonRpcMessage::response(self.greeting(&handshake, result), id),
+            Answer::Error(error) => JsonRpcMessage::error(error, Some(id)),
+            Answer::Lost(failure) => {
+                JsonRpcMessage::error(ErrorData::internal_error(failure.message, None), Some(id))
+            }
         })
     }
 
-    /// The one result that rmcp has to understand. Left untyped, it says what is wrong with it.
-    fn greeting(&mut self, handshake: Handshake, result: Value) -> ServerResult {
-        let text = result.to_string();
-        let typed = match handshake {
-            Handshake::Initialize => serde_json::from_str(&text).map(ServerResult::InitializeResult),
-            Handshake::Discover => serde_json::from_str(&text).map(ServerResult::DiscoverResult),
+    /// The one result that rmcp has to understand. Given it untyped, rmcp says what is wrong with it.
+    fn greeting(&mut self, handshake: &Handshake, result: Value) -> ServerResult {
+        let typed = if handshake.is_initialize {
+            Deserialize::deserialize(&result).map(ServerResult::InitializeResult)
+        } else {
+            Deserialize::deserialize(&result).map(ServerResult::DiscoverResult)
         };
         if let Ok(ServerResult::InitializeResult(result)) = &typed {
             self.version = Some(result.protocol_version.clone());
@@ -210,37 +167,20 @@ impl Wire {
         typed.unwrap_or(ServerResult::CustomResult(CustomResult(result)))
     }
 
-    /// Over stdio a question does not say which call it is about. With calls from several callers
-    /// in flight there is no telling, and it must not be put to the wrong person.
-    fn cause_of_question(&self, during: Option<&RequestId>) -> Cause {
-        let suspects = self.in_flight.keys().filter(|id| during.is_none_or(|during| during == *id));
-        let (callers, calls): (Vec<_>, _) = suspects
-            .filter_map(|id| self.awaited(id))
-            .filter_map(|call| Some((call.caller.clone()?, call.over.clone())))
-            .unzip();
-        let caller = callers.first().filter(|first| callers.iter().all(|other| Arc::ptr_eq(first, other)));
-        Cause { caller: caller.cloned(), calls }
-    }
-
-    fn awaited(&self, id: &RequestId) -> Option<Arc<Exchange>> {
-        self.in_flight.get(id)?.upgrade().filter(|exchange| !exchange.over.is_cancelled())
-    }
-
     fn notice(&mut self, method: &str, params: &Value) -> Option<ServerJsonRpcMessage> {
         match method {
             "notifications/tools/list_changed" => {
-                self.signals.tool_list_changes.fetch_add(1, Ordering::SeqCst);
+                self.tool_list_changes.fetch_add(1, Ordering::SeqCst);
             }
             "notifications/progress" => {
-                let id = ours(request_id(&params["progressToken"])?);
-                let exchange = self.awaited(&id)?;
-                exchange.caller.as_ref()?.progress(&describe_progress(params));
+                let id = our_id(request_id(&params["progressToken"])?);
+                self.requests.caller_of(&id)?.progress(&describe_progress(params));
             }
+            // The id is one of ours in the stateless era, and one of the server's before it.
             "notifications/cancelled" => {
                 let id = request_id(&params["requestId"])?;
                 if self.version.as_ref().is_some_and(|version| !version.has_initialize()) {
-                    let message = Message::Lost { id, failure: unavailable("cancelled the request") };
-                    return self.route(Incoming { message, during: None });
+                    return self.answer(our_id(id), Answer::Lost(unavailable("cancelled the request")));
                 }
                 drop(self.questions.remove(&id)?);
                 let cancelled = CancelledNotification::new(CancelledNotificationParam::new(Some(id), None));
@@ -249,28 +189,6 @@ impl Wire {
             _ => {}
         }
         None
-    }
-}
-
-fn with_params(request: &ClientJsonRpcMessage, bulk: &Value) -> serde_json::Result<Vec<u8>> {
-    #[derive(Serialize)]
-    struct Both<A, B> {
-        #[serde(flatten)]
-        first: A,
-        #[serde(flatten)]
-        second: B,
-    }
-    let mut envelope = serde_json::to_value(request)?;
-    let rest = envelope.as_object_mut().and_then(|envelope| envelope.shift_remove("params"));
-    let params = HashMap::from([("params", Both { first: bulk, second: rest })]);
-    serde_json::to_vec(&Both { first: envelope, second: params })
-}
-
-/// Our ids are numbers, which some servers send back as strings.
-pub(super) fn ours(id: RequestId) -> RequestId {
-    match &id {
-        RequestId::String(text) => text.parse().map_or(id, RequestId::Number),
-        RequestId::Number(_) => id,
     }
 }
 

@@ -104,9 +104,13 @@ impl Endpoint {
         if let Some(token) = token {
             request = request.bearer_auth(token);
         }
-        exchange.set_sent(true);
+        if !exchange.begin_sending() {
+            return Err(unavailable("was not asked, since the call was given up"));
+        }
         let response = request.send().await.map_err(|error| {
-            exchange.set_sent(!error.is_connect() && !error.is_builder());
+            if error.is_connect() || error.is_builder() {
+                exchange.mark_unsent();
+            }
             let what = if error.is_connect() { "cannot be reached" } else { "did not answer" };
             unavailable(format!(
                 "{what} at {}: {}",
@@ -114,7 +118,9 @@ impl Endpoint {
                 root_cause(error)
             ))
         })?;
-        exchange.set_sent(response.status().is_success() || response.status().is_server_error());
+        if response.status().is_client_error() || response.status().is_redirection() {
+            exchange.mark_unsent();
+        }
         Ok(response)
     }
 

@@ -17,8 +17,7 @@ use super::events::{EVENT_STREAM, Events, events, is_event_stream};
 use super::{Endpoint, NOTIFY_TIMEOUT, Rejection, header, read_body};
 use crate::failure::{Failure, FailureKind};
 use crate::upstream::link::{Exchange, Inbox, Incoming, Link, Outgoing};
-use crate::upstream::message::{Message, too_long};
-use crate::upstream::wire::ours;
+use crate::upstream::message::{Message, our_id, too_long};
 use crate::upstream::{lock, unavailable};
 
 const SESSION_ID: &str = "mcp-session-id";
@@ -294,7 +293,7 @@ impl Link for Streamable {
 
 fn answers(message: &Message, request: &RequestId) -> bool {
     match message {
-        Message::Reply { id: Some(id), .. } | Message::Lost { id, .. } => ours(id.clone()) == *request,
+        Message::Reply { id: Some(id), .. } | Message::Lost { id, .. } => our_id(id.clone()) == *request,
         Message::Reply { id: None, .. } => true,
         _ => false,
     }

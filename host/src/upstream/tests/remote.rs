@@ -31,6 +31,8 @@ async fn an_ended_session_is_replaced() {
     rig.call("echo", json!({"http": "forget"})).await.unwrap();
     join_all((0..8).map(|_| rig.value("count", json!({})))).await;
     assert_eq!(rig.value("count", json!({})).await["count"], 9);
+    rig.call("echo", json!({"http": "forget"})).await.unwrap();
+    rig.server().list_resources().await.unwrap();
 }
 
 #[tokio::test]
