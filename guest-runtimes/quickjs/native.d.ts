@@ -91,7 +91,7 @@ export interface Native {
   // Intl. Numbers cross as decimal text.
   canonicalLocale(tag: string): string;
   maximizeLocale(tag: string): string;
-  collator(tag: string, sensitivity: string, ignorePunctuation: boolean): (a: string, b: string) => number;
+  collator(tag: string, sensitivity: string, ignorePunctuation: boolean): (a: unknown, b: unknown) => number;
   formatList(tag: string, items: string[], type: string, style: string): Parts;
   segment(text: string, granularity: string): [boundary: number, endsWord: boolean][];
   displayName(tag: string, type: string, code: string, short: boolean): string | undefined;
@@ -116,6 +116,7 @@ declare global {
   interface CallSite {
     getFileName(): string | null;
     getFunctionName(): string | null;
+    isNative(): boolean;
     getLineNumber(): number;
     getColumnNumber(): number;
   }

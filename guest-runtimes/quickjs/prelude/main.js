@@ -28,7 +28,7 @@ export function run(source, name, input, keepGlobals) {
   try {
     body = compile(source, name, keepGlobals ? "session" : "script");
   } catch (error) {
-    return describeError(error, "syntax");
+    return describeError(error, { kind: error instanceof SyntaxError ? "syntax" : undefined });
   }
 
   /** @type {{ value: unknown } | undefined} */
@@ -43,18 +43,23 @@ export function run(source, name, input, keepGlobals) {
       (value) => {
         result = { value };
       },
-      (error) => stop({ error }),
+      (error) => stop({ error, line: link.line }),
     );
   });
   // Describing runs the script's getters, which may try to print or exit.
   native.catchUnwind(() => {
-    if (ending) outcome = "error" in ending ? describeError(ending.error) : ending;
+    if (ending) outcome = "error" in ending ? describeError(ending.error, ending) : ending;
     else if (process.exitCode) outcome = { exitCode: Number(process.exitCode) | 0 };
     else outcome = result ? describeValue(result.value, link.returned) : describeUnsettled(link.line);
   });
   if (keepGlobals) discardJobs();
   return outcome ?? {};
 }
+
+// QuickJS traces a thrown primitive only if it has traced nothing since the last `catch`.
+try {
+  throw undefined;
+} catch {}
 
 // Whatever the engine sets up on first use belongs in the snapshot.
 native.translate("enum Warm { Up }\nconst warm: Warm = await import('up')", "script");

@@ -22,7 +22,11 @@ export class ToolError extends Error {
     this.kind = kind;
   }
 }
-Object.defineProperty(ToolError.prototype, "name", { value: "ToolError", writable: true, configurable: true });
+Object.defineProperty(ToolError.prototype, "name", {
+  value: "ToolError",
+  writable: true,
+  configurable: true,
+});
 
 /** @typedef {(server: string, tool: string, args?: unknown) => Promise<unknown>} Call */
 
@@ -90,7 +94,7 @@ function directory(list, create) {
   /** @type {Map<string, unknown>} */
   const members = new Map();
   /** @returns {string[]} */
-  const names = () => [...new Set(/** @type {any[]} */ (list()).map((it) => it.tool ?? it.name ?? it.server ?? it))];
+  const names = () => [...new Set(/** @type {any[]} */ (list()).map((it) => it.name ?? it))];
   const member = (/** @type {string} */ name) => {
     if (!members.has(name)) members.set(name, create(name));
     return members.get(name);

@@ -3,6 +3,8 @@
 //! The event loop and every API that a script sees are JavaScript, in `../prelude`. This crate
 //! loads that prelude and lends it the functions declared in `../native.d.ts`.
 
+#![expect(clippy::too_many_arguments, reason = "wit-bindgen flattens the record that `run` takes")]
+
 mod convert;
 mod intl;
 mod json;
@@ -24,7 +26,7 @@ const MAX_STACK_BYTES: usize = 3 << 20;
 
 /// Reference counting frees most garbage at once. The cycle collector writes to every object, which
 /// would copy the whole snapshot, so it waits until the heap is this large.
-const FIRST_COLLECTION_BYTES: usize = 64 << 20;
+const FIRST_COLLECTION_BYTES: usize = 24 << 20;
 
 struct Engine {
     context: Context,

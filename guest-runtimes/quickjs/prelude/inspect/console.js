@@ -39,7 +39,12 @@ function timeLog(label = "default", ...values) {
   const start = startTimes.get(`${label}`);
   if (start === undefined) return error(`Warning: No such label '${label}'`);
   const elapsed = native.tick() - start;
-  log("%s: %s", label, elapsed < 1000 ? `${Number(elapsed.toFixed(3))}ms` : `${(elapsed / 1000).toFixed(3)}s`, ...values);
+  log(
+    "%s: %s",
+    label,
+    elapsed < 1000 ? `${Number(elapsed.toFixed(3))}ms` : `${(elapsed / 1000).toFixed(3)}s`,
+    ...values,
+  );
 }
 
 export const console = {
@@ -56,10 +61,14 @@ export const console = {
   /** @type {(value: unknown, options?: object) => void} */
   dir: (value, options) => print(1, inspect(value, { customInspect: false, ...options })),
   /** @type {(data: unknown, columns?: string[]) => void} */
-  table: (data, columns) => (typeof data === "object" && data ? print(1, formatTable(data, columns)) : log(data)),
+  table: (data, columns) =>
+    typeof data === "object" && data ? print(1, formatTable(data, columns)) : log(data),
   /** @type {Print} */
   trace(...values) {
-    print(2, `Trace${values.length > 0 ? ": " : ""}${formatValues(values)}${formatFrames(toFrames(captureSites()))}`);
+    print(
+      2,
+      `Trace${values.length > 0 ? ": " : ""}${formatValues(values)}${formatFrames(toFrames(captureSites()))}`,
+    );
   },
   /** @type {Print} */
   assert(condition, ...values) {

@@ -94,7 +94,8 @@ class Inspector {
   string(whole) {
     const { maxStringLength, breakLength, compact } = this.options;
     const text = whole.slice(0, maxStringLength);
-    const rest = whole.length > text.length ? `... ${counted(whole.length - text.length, "more character")}` : "";
+    const rest =
+      whole.length > text.length ? `... ${counted(whole.length - text.length, "more character")}` : "";
     const fits = compact === true || text.length <= Math.max(16, breakLength - this.indentation - 4);
     const lines = fits ? [text] : (text.match(/[^\n]*\n|[^\n]+/g) ?? []);
     return lines.map(quote).join(` +\n${" ".repeat(this.indentation + 2)}`) + rest;
@@ -136,15 +137,24 @@ class Inspector {
     if (isIndexed) return keys.filter((key) => typeof key !== "string" || !/^(?:0|[1-9]\d*)$/.test(key));
     if (kind !== "Error") return keys;
     const heading = this.error(value, className(value));
-    const shown = keys.filter((key) => !(/^(?:name|message|stack)$/.test(String(key)) && heading.includes(value[key])));
-    return [...shown, ...["cause", "errors"].filter((key) => Object.hasOwn(value, key) && !keys.includes(key))];
+    const shown = keys.filter(
+      (key) => !(/^(?:name|message|stack)$/.test(String(key)) && heading.includes(value[key])),
+    );
+    return [
+      ...shown,
+      ...["cause", "errors"].filter((key) => Object.hasOwn(value, key) && !keys.includes(key)),
+    ];
   }
 
   /** @type {(value: any, kind: string, name: string | null, depth: number) => Outline} */
   outline(value, kind, name, depth) {
     const nested = (/** @type {unknown} */ item) => this.nested(item, depth);
     /** @type {(size?: number, contents?: () => string[]) => Outline} */
-    const braces = (size, contents) => ({ open: `${prefix(value, name, kind, size)}{`, close: "}", contents });
+    const braces = (size, contents) => ({
+      open: `${prefix(value, name, kind, size)}{`,
+      close: "}",
+      contents,
+    });
     const based = (/** @type {string} */ base) => ({ base, open: "{", close: "}" });
     switch (kind) {
       case "Array":
@@ -157,12 +167,18 @@ class Inspector {
       case "Map": {
         const entry = kind === "Set" ? nested : (/** @type {any} */ pair) => pair.map(nested).join(" => ");
         const items = () => (kind === "Set" ? Set.prototype.values : Map.prototype.entries).call(value);
-        return braces(value.size, value.size > 0 ? () => this.limited(items(), value.size, entry) : undefined);
+        return braces(
+          value.size,
+          value.size > 0 ? () => this.limited(items(), value.size, entry) : undefined,
+        );
       }
       case "MapIterator":
-      case "SetIterator":
-        // Showing the items would use them up.
-        return { open: `[${value[Symbol.toStringTag]}] {`, close: "}", contents: () => ["<items unknown>"] };
+      case "SetIterator": {
+        const items = peek(value);
+        const arePairs = items.length > 0 && items.every((item) => Array.isArray(item) && item.length === 2);
+        const open = `[${kind.slice(0, 3)} ${arePairs ? "Entries" : "Iterator"}] {`;
+        return { open, close: "}", contents: () => this.limited(items, items.length, nested) };
+      }
       case "WeakMap":
       case "WeakSet":
         return braces(undefined, () => ["<items unknown>"]);
@@ -171,7 +187,9 @@ class Inspector {
       case "Promise": {
         const [state, result] = native.promiseState(value);
         if (state === 0) notePrinted(value);
-        return braces(undefined, () => [state ? `${state === 2 ? "<rejected> " : ""}${nested(result)}` : "<pending>"]);
+        return braces(undefined, () => [
+          state ? `${state === 2 ? "<rejected> " : ""}${nested(result)}` : "<pending>",
+        ]);
       }
       case "ArrayBuffer":
         return braces(undefined, () => [
@@ -179,7 +197,9 @@ class Inspector {
           `[byteLength]: ${value.byteLength}`,
         ]);
       case "DataView":
-        return braces(undefined, () => ["byteLength", "byteOffset", "buffer"].map((key) => `[${key}]: ${nested(value[key])}`));
+        return braces(undefined, () =>
+          ["byteLength", "byteOffset", "buffer"].map((key) => `[${key}]: ${nested(value[key])}`),
+        );
       case "Function":
         return based(describeFunction(value, name));
       case "Error":
@@ -206,7 +226,9 @@ class Inspector {
       if (entries.length >= this.options.maxArrayLength) break;
       entries.push(format(item));
     }
-    return size > entries.length ? [...entries, `... ${counted(size - entries.length, "more item")}`] : entries;
+    return size > entries.length
+      ? [...entries, `... ${counted(size - entries.length, "more item")}`]
+      : entries;
   }
 
   /** @type {(list: ArrayLike<unknown>, depth: number) => string[]} */
@@ -244,12 +266,26 @@ class Inspector {
 
   /** @type {(error: any, name: string | null) => string} */
   error(error, name) {
-    let stack = typeof error.stack === "string" && error.stack ? error.stack : Error.prototype.toString.call(error);
-    // The stack was written before a subclass's constructor could set the name.
-    const shownName = name?.endsWith("Error") && name !== "Error" ? name : `${error.name}`;
-    if (/^Error\b/.test(stack)) stack = shownName + stack.slice("Error".length);
+    let stack =
+      typeof error.stack === "string" && error.stack ? error.stack : Error.prototype.toString.call(error);
+    // A subclass that has set no name of its own is shown under the name of its class.
+    const inherited = `${error.name}`;
+    if (name && inherited.endsWith("Error") && stack.startsWith(inherited) && !inherited.includes(name)) {
+      stack = (name.includes(inherited) ? name : `${name} [${inherited}]`) + stack.slice(inherited.length);
+    }
     return this.indent(stack.includes("\n    at ") ? stack : `[${stack}]`);
   }
+}
+
+/**
+ * Reads what an iterator has left, and gives it the same items to yield again.
+ * @param {IterableIterator<unknown>} iterator
+ */
+function peek(iterator) {
+  const items = Array.from(iterator);
+  const again = items.values();
+  Object.defineProperty(iterator, "next", { value: () => again.next(), configurable: true });
+  return items;
 }
 
 /**
@@ -259,7 +295,8 @@ class Inspector {
 function className(value) {
   for (let owner = Object.getPrototypeOf(value); owner; owner = Object.getPrototypeOf(owner)) {
     const type = Object.getOwnPropertyDescriptor(owner, "constructor")?.value;
-    if (typeof type === "function" && type.name) return kindOf(value) === "Generator" ? "Object" : `${type.name}`;
+    if (typeof type === "function" && type.name)
+      return kindOf(value) === "Generator" ? "Object" : `${type.name}`;
   }
   return Object.getPrototypeOf(value) ? "Object" : null;
 }
@@ -276,7 +313,11 @@ function prefix(value, name, fallback, size) {
   const tag = value[Symbol.toStringTag];
   if (name === null && tag === "Module") return "[Module: null prototype] ";
   const label = name === null ? `[${fallback}${count}: null prototype]` : name + count;
-  return typeof tag === "string" && !name?.includes(tag) ? `${label} [${tag}] ` : `${label} `;
+  return typeof tag === "string" &&
+    !name?.includes(tag) &&
+    !Object.prototype.propertyIsEnumerable.call(value, Symbol.toStringTag)
+    ? `${label} [${tag}] `
+    : `${label} `;
 }
 
 /**

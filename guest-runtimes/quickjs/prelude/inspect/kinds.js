@@ -42,7 +42,9 @@ const SAMPLES = {
 };
 
 const KINDS = new Map(
-  Object.entries(SAMPLES).flatMap(([kind, samples]) => samples.map((sample) => [native.classId(sample), kind])),
+  Object.entries(SAMPLES).flatMap(([kind, samples]) =>
+    samples.map((sample) => [native.classId(sample), kind]),
+  ),
 );
 
 /**
@@ -63,5 +65,8 @@ export function kindOf(value) {
 export function enumerableKeys(value) {
   const symbols = Object.getOwnPropertySymbols(value);
   if (symbols.length === 0) return Object.keys(value);
-  return [...Object.keys(value), ...symbols.filter((key) => Object.prototype.propertyIsEnumerable.call(value, key))];
+  return [
+    ...Object.keys(value),
+    ...symbols.filter((key) => Object.prototype.propertyIsEnumerable.call(value, key)),
+  ];
 }

@@ -28,7 +28,8 @@ export function layOut({ open, close, entries, base = "", list }, limits, indent
   let rows = entries;
   if (limits.compact) {
     const compact = limits.compact === true ? Infinity : limits.compact;
-    if (list && entries.length > 6 && limits.compact !== true) rows = inColumns(entries, list, limits, indentation);
+    if (list && entries.length > 6 && limits.compact !== true)
+      rows = inColumns(entries, list, limits, indentation);
     if (levelsBelow < compact && rows.length === entries.length) {
       const line = rows.join(", ");
       const width = line.length + SEPARATOR_WIDTH + indentation + open.length + base.length + 10;

@@ -11,6 +11,9 @@ import { unsupported } from "../runtime/absent.js";
 const FIELD = /'[^']*'|([a-zA-Z])\1*/g;
 const DATE_SETS = ["D", "MD", "YMD", "DE", "MDE", "YMDE", "E", "M", "YM", "Y"];
 
+/** Locales that pad the day and month of their short date, but not when asked for `numeric` fields. */
+const UNPADDED_DATES = /^(?:de|nl|da|no|nb|cs|ja|id|es|en-IN)\b/;
+
 /** @type {Record<string, number>} */
 const LETTER_COUNTS = { numeric: 1, "2-digit": 2, short: 3, long: 4, narrow: 5 };
 
@@ -26,9 +29,7 @@ export const ZONE_FIELDS = {
 
 /** @type {(tag: string, options: Options) => string} */
 export function findPattern(tag, options) {
-  const pattern = options.dateStyle || options.timeStyle ? byStyle(tag, options) : byFields(tag, options);
-  // V8 keeps the plain space that CLDR once had before AM and PM.
-  return pattern.replaceAll("\u202f", " ");
+  return options.dateStyle || options.timeStyle ? byStyle(tag, options) : byFields(tag, options);
 }
 
 /** @type {(tag: string, options: Options) => string} */
@@ -43,20 +44,29 @@ function byStyle(tag, { dateStyle, timeStyle }) {
 
 /** @type {(tag: string, options: Options) => string} */
 function byFields(tag, options) {
-  const { weekday, era, year, month, day, hour, minute, second, fractionalSecondDigits, timeZoneName } = options;
+  const { weekday, era, year, month, day, hour, minute, second, fractionalSecondDigits, timeZoneName } =
+    options;
   if (options.dayPeriod) unsupported("The dayPeriod option")();
   const date = `${year ? "Y" : ""}${month ? "M" : ""}${day ? "D" : ""}${weekday ? "E" : ""}`;
-  if (date && !DATE_SETS.includes(date)) unsupported("This set of date fields", "add the month and the day")();
+  if (date && !DATE_SETS.includes(date))
+    unsupported("This set of date fields", "add the month and the day")();
   const time = second || fractionalSecondDigits ? "second" : minute ? "minute" : hour ? "hour" : undefined;
-  const length = month === "long" || (!month && weekday === "long") ? "long" : LETTER_COUNTS[month] > 2 ? "medium" : "short";
-  const fields = { date, length, year: year && (era ? "era" : "full") };
-  const datePart = date && setWidths(native.datePattern(tag, fields), options);
+  const isLong = month === "long" || (!month && weekday === "long");
+  const length = isLong ? "long" : LETTER_COUNTS[month] > 2 ? "medium" : "short";
+  const dateAt = (/** @type {string} */ length) =>
+    native.datePattern(tag, { date, length, year: year && (era ? "era" : "full") });
+  // Some locales' medium date has no month name to shorten.
+  const nearest = date && dateAt(length === "medium" && !/MMM|LLL/.test(dateAt(length)) ? "long" : length);
+  const datePart = setWidths(nearest, options, length !== "short" || UNPADDED_DATES.test(tag));
   const zone = timeZoneName && "short";
   if (!time) return zone ? `${datePart}, ${ZONE_FIELDS[timeZoneName]}` : datePart;
 
-  const plainTime = native.datePattern(tag, { time, zone });
-  let timePart = setWidths(plainTime, options);
-  if (!hour) timePart = [minute && (second ? "mm" : "m"), second && (minute ? "ss" : "s")].filter(Boolean).join(":");
+  // ICU keeps a locale's padded hour only for a request that it has an exact pattern for.
+  const prefers12Hours = native.datePattern(tag.split("-u-")[0], { time: "hour" }).includes("h");
+  const isExact = (minute !== "2-digit" && second !== "2-digit") || zone || prefers12Hours;
+  let timePart = setWidths(native.datePattern(tag, { time, zone }), options, !isExact || /^es\b/.test(tag));
+  if (!hour)
+    timePart = [minute && (second ? "mm" : "m"), second && (minute ? "ss" : "s")].filter(Boolean).join(":");
   if (fractionalSecondDigits) timePart = timePart.replace(/s+/, `$&.${"S".repeat(fractionalSecondDigits)}`);
   if (!date) return timePart;
   return glue(tag, date === "E" ? undefined : length, datePart, timePart);
@@ -69,19 +79,25 @@ function byFields(tag, options) {
 function glue(tag, length, date, time) {
   const sampleDate = { date: length ? "YMD" : "E", length };
   const whole = native.datePattern(tag, { ...sampleDate, time: "minute" });
-  const [dateText, timeText] = [native.datePattern(tag, sampleDate), native.datePattern(tag, { time: "minute" })];
+  const [dateText, timeText] = [
+    native.datePattern(tag, sampleDate),
+    native.datePattern(tag, { time: "minute" }),
+  ];
   if (!whole.includes(dateText) || !whole.includes(timeText)) return `${date} ${time}`;
-  return whole.replace(timeText, "\0").replace(dateText, () => date).replace("\0", () => time);
+  return whole
+    .replace(timeText, "\0")
+    .replace(dateText, () => date)
+    .replace("\0", () => time);
 }
 
-/** @type {(pattern: string, options: Options) => string} */
-function setWidths(pattern, options) {
+/** @type {(pattern: string, options: Options, unpads: boolean) => string} */
+function setWidths(pattern, options, unpads) {
   return pattern.replace(FIELD, (field, /** @type {string | undefined} */ letter) => {
-    /** Keeps a locale's own padding, and its choice between a number and a name. */
-    const atLeast = (/** @type {string} */ width) => {
+    /** Keeps the locale's choice between a number and a name. */
+    const resized = (/** @type {string} */ width) => {
       const count = LETTER_COUNTS[width];
       if (!count || count > 2 !== field.length > 2) return field;
-      return field[0].repeat(count > 2 ? count : Math.max(count, field.length));
+      return field[0].repeat(count > 2 || unpads ? count : Math.max(count, field.length));
     };
     switch (letter) {
       case "G":
@@ -90,16 +106,16 @@ function setWidths(pattern, options) {
         return options.year === "2-digit" ? "yy" : "y";
       case "M":
       case "L":
-        return atLeast(options.month);
+        return resized(options.month);
       case "d":
-        return atLeast(options.day);
+        return resized(options.day);
       case "E":
       case "c":
         return letter.repeat(LETTER_COUNTS[options.weekday]);
       case "h":
       case "H":
       case "K":
-        return atLeast(options.hour);
+        return resized(options.hour);
       case "z":
         return ZONE_FIELDS[options.timeZoneName];
       default:

@@ -3,10 +3,21 @@
 import { native } from "../native.js";
 import { unsupported } from "../runtime/absent.js";
 import { findPattern, ZONE_FIELDS } from "./date-patterns.js";
-import { choice, integer, joinParts, resolveLocale, toParts, WIDTHS, withKeywords, withoutUndefined } from "./options.js";
+import {
+  choice,
+  integer,
+  joinParts,
+  resolveLocale,
+  toParts,
+  WIDTHS,
+  withKeywords,
+  withoutUndefined,
+} from "./options.js";
 
 /** @import { Options, Part } from "./options.js" */
 
+/** ICU4X would call their winter time "GMT+0". */
+const GREENWICH_IN_WINTER = /^Europe\/(?:London|Dublin|Guernsey|Jersey|Isle_of_Man)$/;
 const NUMERIC = ["numeric", "2-digit"];
 const STYLES = ["full", "long", "medium", "short"];
 const FIELD_WIDTHS = {
@@ -86,7 +97,10 @@ export class DateTimeFormat {
     if (Number.isNaN(time)) throw new RangeError("Invalid time value");
     const { timeZone, fractionalSecondDigits } = this.#options;
     const offset = this.#fixedOffset ?? native.zoneOffset(timeZone, time);
-    const parts = toParts(native.formatDate(this.#tag, this.#pattern, time, timeZone, offset));
+    const namedAs = offset === 0 && GREENWICH_IN_WINTER.test(timeZone) ? "Africa/Abidjan" : timeZone;
+    const parts = toParts(native.formatDate(this.#tag, this.#pattern, time, namedAs, offset));
+    // V8 keeps the plain space that CLDR once had before AM and PM.
+    for (const part of parts) part.value = part.value.replaceAll("\u202f", " ");
     return fractionalSecondDigits ? parts.flatMap(splitFraction) : parts;
   }
 
@@ -100,7 +114,8 @@ export class DateTimeFormat {
 }
 
 /** @param {string} locale */
-const defaultCalendar = (locale) => (/^th\b/.test(locale) ? "buddhist" : /^(?:fa|ps)\b/.test(locale) ? "persian" : "gregory");
+const defaultCalendar = (locale) =>
+  /^th\b/.test(locale) ? "buddhist" : /^(?:fa|ps)\b/.test(locale) ? "persian" : "gregory";
 
 /** @type {(part: Part) => Part[]} */
 function splitFraction(part) {
@@ -116,18 +131,25 @@ function splitFraction(part) {
 /** @type {(options: Options, method: string | undefined) => Options} */
 function readFields(options, method) {
   const fields = withoutUndefined({
-    ...Object.fromEntries(Object.entries(FIELD_WIDTHS).map(([name, widths]) => [name, choice(options, name, widths)])),
+    ...Object.fromEntries(
+      Object.entries(FIELD_WIDTHS).map(([name, widths]) => [name, choice(options, name, widths)]),
+    ),
     fractionalSecondDigits: integer(options, "fractionalSecondDigits", 1, 3),
   });
   const [dateStyle, timeStyle] = [choice(options, "dateStyle", STYLES), choice(options, "timeStyle", STYLES)];
   if (dateStyle || timeStyle) {
     const [clash] = Object.keys(fields);
-    if (clash) throw new TypeError(`Can't set option ${clash} when ${dateStyle ? "dateStyle" : "timeStyle"} is used`);
+    if (clash)
+      throw new TypeError(`Can't set option ${clash} when ${dateStyle ? "dateStyle" : "timeStyle"} is used`);
     if (method === "date" && timeStyle) throw new TypeError("Invalid option : timeStyle");
     if (method === "time" && dateStyle) throw new TypeError("Invalid option : dateStyle");
     return withoutUndefined({ dateStyle, timeStyle });
   }
   const [hasDate, hasTime] = [DATE_FIELDS, TIME_FIELDS].map((names) => names.some((name) => name in fields));
   if (method === "date" ? hasDate : method === "time" ? hasTime : hasDate || hasTime) return fields;
-  return { ...(method !== "time" && DEFAULTS.date), ...((method === "time" || method === "both") && DEFAULTS.time), ...fields };
+  return {
+    ...(method !== "time" && DEFAULTS.date),
+    ...((method === "time" || method === "both") && DEFAULTS.time),
+    ...fields,
+  };
 }

@@ -48,7 +48,8 @@ export function resolveDigits(options, leastDefault, mostDefault, isCompact) {
  * @param {unknown} value
  */
 export function toDecimal(value) {
-  if (typeof value === "bigint" || (typeof value === "string" && /^-?\d+(?:\.\d+)?$/.test(value))) return `${value}`;
+  if (typeof value === "bigint" || (typeof value === "string" && /^-?\d+(?:\.\d+)?$/.test(value)))
+    return `${value}`;
   const number = Number(value);
   if (!Number.isFinite(number)) return number;
   const text = Object.is(number, -0) ? "-0" : `${number}`;
@@ -78,10 +79,20 @@ export function round(decimal, scale, digits) {
   const significantPlace = mostSignificant && magnitude(decimal) + scale - mostSignificant + 1;
   const bySignificance =
     most === undefined ||
-    (mostSignificant !== undefined && significantPlace <= -most === (digits.roundingPriority === "morePrecision"));
-  const rounded = native.roundDecimal(decimal, scale, bySignificance ? significantPlace : -most, digits.roundingMode);
-  const [whole, fraction = ""] = rounded.replace("-", "").split(".");
-  let places = bySignificance ? digits.minimumSignificantDigits - magnitude(rounded) - 1 : digits.minimumFractionDigits;
+    (mostSignificant !== undefined &&
+      significantPlace <= -most === (digits.roundingPriority === "morePrecision"));
+  const rounded = native.roundDecimal(
+    decimal,
+    scale,
+    bySignificance ? significantPlace : -most,
+    digits.roundingMode,
+  );
+  const point = rounded.indexOf(".");
+  const whole = rounded.slice(rounded[0] === "-" ? 1 : 0, point < 0 ? undefined : point);
+  const fraction = point < 0 ? "" : rounded.slice(point + 1);
+  let places = bySignificance
+    ? digits.minimumSignificantDigits - magnitude(rounded) - 1
+    : digits.minimumFractionDigits;
   if (fraction === "" && digits.trailingZeroDisplay === "stripIfInteger") places = 0;
   const padded = fraction.padEnd(places, "0");
   return `${decimal[0] === "-" ? "-" : ""}${whole.padStart(digits.minimumIntegerDigits, "0")}${padded && `.${padded}`}`;

@@ -5,20 +5,37 @@ import { unsupported } from "../runtime/absent.js";
 import { DateTimeFormat } from "./date-time-format.js";
 import { NumberFormat } from "./number-format.js";
 import { canonicalLocales, supportedLocales } from "./options.js";
-import { Collator, DisplayNames, DurationFormat, ListFormat, PluralRules, RelativeTimeFormat, Segmenter } from "./words.js";
+import {
+  Collator,
+  DisplayNames,
+  DurationFormat,
+  ListFormat,
+  PluralRules,
+  RelativeTimeFormat,
+  Segmenter,
+} from "./words.js";
 
 class Locale {
   #tag;
+  baseName;
+  /** @type {string | undefined} */
+  language;
+  /** @type {string | undefined} */
+  script;
+  /** @type {string | undefined} */
+  region;
 
   /**
    * @param {unknown} tag
    * @param {object} options
    */
   constructor(tag, options = {}) {
-    for (const name of Object.keys(options)) unsupported(`Intl.Locale's ${name} option`, "write it in the tag")();
+    for (const name of Object.keys(options))
+      unsupported(`Intl.Locale's ${name} option`, "write it in the tag")();
     this.#tag = native.canonicalLocale(`${tag}`);
     [this.baseName] = this.#tag.split(/-\w-/);
-    [, this.language, this.script, this.region] = /^(\w+)(?:-([A-Z][a-z]{3}))?(?:-([A-Z]{2}|\d{3}))?/.exec(this.#tag) ?? [];
+    [, this.language, this.script, this.region] =
+      /^(\w+)(?:-([A-Z][a-z]{3}))?(?:-([A-Z]{2}|\d{3}))?/.exec(this.#tag) ?? [];
   }
 
   maximize() {
@@ -33,7 +50,10 @@ class Locale {
 /** @param {string} key */
 function supportedValuesOf(key) {
   if (key !== "timeZone") unsupported(`Intl.supportedValuesOf("${key}")`)();
-  return native.zoneNames().filter((name) => /^(?!Etc|US|Brazil|Canada|Chile|Mexico)\w+\//.test(name)).sort();
+  return native
+    .zoneNames()
+    .filter((name) => /^(?!Etc|US|Brazil|Canada|Chile|Mexico)\w+\//.test(name))
+    .sort();
 }
 
 const services = {
@@ -49,11 +69,11 @@ const services = {
 };
 
 /** @type {Record<string, unknown>} */
-export const Intl = { Locale, getCanonicalLocales: canonicalLocales, supportedValuesOf };
+export const intl = { Locale, getCanonicalLocales: canonicalLocales, supportedValuesOf };
 
 for (const [name, Service] of Object.entries(services)) {
   Object.defineProperty(Service, "supportedLocalesOf", { value: supportedLocales });
   Object.defineProperty(Service.prototype, Symbol.toStringTag, { value: `Intl.${name}` });
   // The oldest of these may be called without `new`.
-  Intl[name] = new Proxy(Service, { apply: (_, __, args) => Reflect.construct(Service, args) });
+  intl[name] = new Proxy(Service, { apply: (_, __, args) => Reflect.construct(Service, args) });
 }

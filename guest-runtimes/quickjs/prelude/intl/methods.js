@@ -30,6 +30,7 @@ function remembering(create) {
 }
 
 const comparer = remembering((locales, options) => new Collator(locales, options).compare);
+const compareByDefault = comparer(undefined, undefined);
 const numberFormatter = remembering((locales, options) => new NumberFormat(locales, options).format);
 
 /** @param {"date" | "time" | "both"} method */
@@ -57,7 +58,8 @@ const hasDotlessI = (locales) => /^(?:tr|az)\b/.test(resolveLocale(locales));
 const stringMethods = {
   /** @type {(this: string, other: unknown, locales?: unknown, options?: Options) => number} */
   localeCompare(other, locales, options) {
-    return comparer(locales, options)(this, other);
+    // Sorting calls this so often that one more call would show.
+    return (locales || options ? comparer(locales, options) : compareByDefault)(this, other);
   },
   /** @type {(this: string, locales?: unknown) => string} */
   toLocaleUpperCase(locales) {
@@ -78,6 +80,10 @@ export const localeMethods = [
   [Object.getPrototypeOf(Uint8Array.prototype), { toLocaleString: listToLocaleString }],
   [
     Date.prototype,
-    { toLocaleString: dateMethod("both"), toLocaleDateString: dateMethod("date"), toLocaleTimeString: dateMethod("time") },
+    {
+      toLocaleString: dateMethod("both"),
+      toLocaleDateString: dateMethod("date"),
+      toLocaleTimeString: dateMethod("time"),
+    },
   ],
 ];

@@ -5,7 +5,15 @@
 
 import { native } from "../native.js";
 import { magnitude, resolveDigits, round, toDecimal } from "./digits.js";
-import { choice, joinParts, resolveLocale, toParts, WIDTHS, withKeywords, withoutUndefined } from "./options.js";
+import {
+  choice,
+  joinParts,
+  resolveLocale,
+  toParts,
+  WIDTHS,
+  withKeywords,
+  withoutUndefined,
+} from "./options.js";
 import { checkUnit, unitSuffix } from "./units.js";
 
 /** @import { Options, Part } from "./options.js" */
@@ -29,12 +37,19 @@ export class NumberFormat {
     const locale = resolveLocale(locales);
     this.#tag = withKeywords(locale, { nu: options.numberingSystem });
     const style = choice(options, "style", ["decimal", "percent", "currency", "unit"], "decimal");
-    const notation = choice(options, "notation", ["standard", "scientific", "engineering", "compact"], "standard");
+    const notation = choice(
+      options,
+      "notation",
+      ["standard", "scientific", "engineering", "compact"],
+      "standard",
+    );
     const isCompact = notation === "compact";
     let [least, most] = [0, style === "percent" ? 0 : 3];
-    const styled = style === "currency" ? currencyOptions(options) : style === "unit" ? unitOptions(options, locale) : {};
+    const styled =
+      style === "currency" ? currencyOptions(options) : style === "unit" ? unitOptions(options, locale) : {};
     if (styled.currency && notation === "standard") {
-      least = most = /\.(\d+)/.exec(native.formatCurrency("en", "1", styled.currency, "code", false))?.[1].length ?? 0;
+      least = most =
+        /\.(\d+)/.exec(native.formatCurrency("en", "1", styled.currency, "code", false))?.[1].length ?? 0;
     }
     const { useGrouping = isCompact ? "min2" : "auto" } = options;
     this.#options = withoutUndefined({
@@ -46,12 +61,28 @@ export class NumberFormat {
       useGrouping: useGrouping === true ? "always" : useGrouping || false,
       notation,
       compactDisplay: isCompact ? choice(options, "compactDisplay", ["short", "long"], "short") : undefined,
-      signDisplay: choice(options, "signDisplay", ["auto", "never", "always", "exceptZero", "negative"], "auto"),
+      signDisplay: choice(
+        options,
+        "signDisplay",
+        ["auto", "never", "always", "exceptZero", "negative"],
+        "auto",
+      ),
     });
   }
 
   get format() {
-    return (/** @type {unknown} */ value) => joinParts(this.formatToParts(value));
+    return (/** @type {unknown} */ value) => {
+      const decimal = toDecimal(value);
+      const { style, notation, useGrouping } = this.#options;
+      if (typeof decimal !== "string" || notation !== "standard") return joinParts(this.formatToParts(value));
+      // The usual case, at half the cost of making parts.
+      const rounded = round(decimal, style === "percent" ? 2 : 0, this.#options);
+      const digits = rounded.replace("-", "");
+      const affixes = this.#surround(this.#sign(rounded), digits);
+      let text = joinParts(affixes[0]);
+      for (const part of native.formatDecimal(this.#tag, digits, useGrouping || "never")) text += part[1];
+      return text + joinParts(affixes[1]);
+    };
   }
 
   /** @type {(start: unknown, end: unknown) => string} */
@@ -71,7 +102,10 @@ export class NumberFormat {
     const { rounded, parts } =
       typeof decimal === "string"
         ? this.#unsigned(decimal)
-        : { rounded: `${Math.sign(decimal) * 2}`, parts: toParts([Number.isNaN(decimal) ? ["nan", "NaN"] : ["infinity", "∞"]]) };
+        : {
+            rounded: `${Math.sign(decimal) * 2}`,
+            parts: toParts([Number.isNaN(decimal) ? ["nan", "NaN"] : ["infinity", "∞"]]),
+          };
     const [before, after] = this.#surround(this.#sign(rounded), rounded.replace("-", ""));
     return [...before, ...parts, ...after];
   }
@@ -124,7 +158,13 @@ export class NumberFormat {
     let affixes = this.#affixes.get(sample);
     if (affixes) return affixes;
     if (style === "currency") {
-      const text = native.formatCurrency(this.#tag, sample, currency, currencyDisplay, currencySign === "accounting");
+      const text = native.formatCurrency(
+        this.#tag,
+        sample,
+        currency,
+        currencyDisplay,
+        currencySign === "accounting",
+      );
       affixes = splitAffixes(text, "currency");
     } else if (style === "percent") {
       // ICU4X drops a plus sign here unless it is asked for another display.
@@ -132,7 +172,10 @@ export class NumberFormat {
       affixes = splitAffixes(sign === "+" ? text.replace(/[-−]/, "+") : text, "percentSign");
     } else {
       const suffix = style === "unit" ? unitSuffix(unit, unitDisplay, isOne) : "";
-      affixes = splitAffixes(joinParts(toParts(native.formatDecimal(this.#tag, sample, "never"))) + suffix, "unit");
+      affixes = splitAffixes(
+        joinParts(toParts(native.formatDecimal(this.#tag, sample, "never"))) + suffix,
+        "unit",
+      );
     }
     if (currencyDisplay !== "name") this.#affixes.set(sample, affixes);
     return affixes;
@@ -153,7 +196,8 @@ function splitAffixes(sample, type) {
 /** @type {(options: Options) => Options} */
 function currencyOptions(options) {
   if (options.currency === undefined) throw new TypeError("Currency code is required with currency style.");
-  if (!/^[a-z]{3}$/i.test(options.currency)) throw new RangeError(`Invalid currency code : ${options.currency}`);
+  if (!/^[a-z]{3}$/i.test(options.currency))
+    throw new RangeError(`Invalid currency code : ${options.currency}`);
   return {
     currency: `${options.currency}`.toUpperCase(),
     currencyDisplay: choice(options, "currencyDisplay", ["symbol", "narrowSymbol", "code", "name"], "symbol"),

@@ -9,7 +9,10 @@ import { native } from "../native.js";
 export function canonicalLocales(locales) {
   if (locales === undefined) return [];
   const tags = Array.isArray(locales) ? locales : [locales];
-  return [...new Set(tags.map((tag) => native.canonicalLocale(`${tag}`)))];
+  // A word such as "default" is a well-formed tag, of a language that nobody has.
+  return [
+    ...new Set(tags.map((tag) => (/^[a-z]{5,8}$/i.test(tag) ? "und" : native.canonicalLocale(`${tag}`)))),
+  ];
 }
 
 /**
@@ -17,7 +20,9 @@ export function canonicalLocales(locales) {
  * @param {any} locales
  */
 export const supportedLocales = (locales) =>
-  canonicalLocales(locales).filter((tag) => /^(?!und\b)[a-z]{2,3}-[A-Z][a-z]{3}\b/.test(native.maximizeLocale(tag)));
+  canonicalLocales(locales).filter((tag) =>
+    /^(?!und\b)[a-z]{2,3}-[A-Z][a-z]{3}\b/.test(native.maximizeLocale(tag.replace(/^nb\b/, "no"))),
+  );
 
 /** @type {(locales: unknown) => string} */
 export const resolveLocale = (locales) => supportedLocales(locales)[0] ?? "en-US";
@@ -29,7 +34,9 @@ export const resolveLocale = (locales) => supportedLocales(locales)[0] ?? "en-US
  */
 export function withKeywords(tag, keywords) {
   const [base, extension = ""] = tag.split("-u-");
-  const merged = new Map(extension.matchAll(/\b(\w\w)((?:-\w{3,})*)(?!\w)/g).map(([, key, value]) => [key, value]));
+  const merged = new Map(
+    extension.matchAll(/\b(\w\w)((?:-\w{3,})*)(?!\w)/g).map(([, key, value]) => [key, value]),
+  );
   for (const [key, value] of Object.entries(keywords)) if (value !== undefined) merged.set(key, `-${value}`);
   return merged.size > 0 ? `${base}-u-${[...merged].map((pair) => pair.join("")).join("-")}` : base;
 }
@@ -44,7 +51,8 @@ export function withKeywords(tag, keywords) {
 export function choice(options, name, allowed, fallback) {
   if (options[name] === undefined) return fallback;
   const value = `${options[name]}`;
-  if (!allowed.includes(value)) throw new RangeError(`Value ${value} out of range for Intl options property ${name}`);
+  if (!allowed.includes(value))
+    throw new RangeError(`Value ${value} out of range for Intl options property ${name}`);
   return value;
 }
 
@@ -64,6 +72,6 @@ export const withoutUndefined = (options) =>
 export const toParts = (pairs) => pairs.map(([type, value]) => ({ type, value }));
 
 /** @param {Part[]} parts */
-export const joinParts = (parts) => parts.map((part) => part.value).join("");
+export const joinParts = (parts) => parts.reduce((text, part) => text + part.value, "");
 
 export const WIDTHS = ["long", "short", "narrow"];

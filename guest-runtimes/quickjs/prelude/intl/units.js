@@ -68,7 +68,10 @@ export function unitSuffix(unit, width, isOne) {
   if (!Object.hasOwn(SYMBOLS, unit)) {
     const [top, bottom] = unit.split("-per-");
     const divisor = unitSuffix(bottom, width, true);
-    return unitSuffix(top, width, isOne) + (width === "long" ? ` per${divisor}` : `/${DIVISORS[bottom] ?? divisor.trim()}`);
+    return (
+      unitSuffix(top, width, isOne) +
+      (width === "long" ? ` per${divisor}` : `/${DIVISORS[bottom] ?? divisor.trim()}`)
+    );
   }
   const [short, narrow, long = ` ${unit}| ${unit}s`] = SYMBOLS[unit];
   const [one, other = one] = (width === "long" ? long : width === "narrow" ? narrow : short).split("|");

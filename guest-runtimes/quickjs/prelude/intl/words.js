@@ -46,10 +46,13 @@ export class Collator extends Service {
       numeric: Boolean(numeric),
       caseFirst: caseFirst ?? "false",
     });
-    const keywords = { co: collation, kf: caseFirst, kn: numeric === undefined ? undefined : Boolean(numeric) };
+    const keywords = {
+      co: collation,
+      kf: caseFirst,
+      kn: numeric === undefined ? undefined : Boolean(numeric),
+    };
     const tag = withKeywords(settings(this).locale, keywords);
-    const compare = native.collator(tag, sensitivity, Boolean(ignorePunctuation));
-    this.#compare = (a, b) => compare(`${a}`, `${b}`);
+    this.#compare = native.collator(tag, sensitivity, Boolean(ignorePunctuation));
   }
 
   get compare() {
@@ -89,7 +92,8 @@ export class RelativeTimeFormat extends Service {
   /** @type {(value: unknown, unit: string) => string} */
   format(value, unit) {
     const [{ locale, style, numeric }, decimal] = [settings(this), toDecimal(Number(value))];
-    if (typeof decimal !== "string") throw new RangeError(`Value need to be finite number for Intl.RelativeTimeFormat.prototype.format()`);
+    if (typeof decimal !== "string")
+      throw new RangeError(`Value need to be finite number for Intl.RelativeTimeFormat.prototype.format()`);
     const rounded = native.roundDecimal(decimal, 0, -3, "halfEven");
     return native.formatRelativeTime(locale, rounded, `${unit}`.replace(/s$/, ""), style, numeric === "auto");
   }
@@ -98,8 +102,11 @@ export class RelativeTimeFormat extends Service {
   formatToParts(value, unit) {
     const number = new NumberFormat(settings(this).locale).formatToParts(Math.abs(Number(value)));
     const [before, after] = this.format(value, unit).split(joinParts(number));
-    const middle = after === undefined ? [] : number.map((part) => ({ ...part, unit: unit.replace(/s$/, "") }));
-    return [{ type: "literal", value: before }, ...middle, { type: "literal", value: after }].filter((part) => part.value);
+    const middle =
+      after === undefined ? [] : number.map((part) => ({ ...part, unit: unit.replace(/s$/, "") }));
+    return [{ type: "literal", value: before }, ...middle, { type: "literal", value: after }].filter(
+      (part) => part.value,
+    );
   }
 }
 
@@ -150,12 +157,20 @@ export class DurationFormat extends Service {
       throw new RangeError("A duration's fields must be whole numbers, and not negative");
     }
     const pieces = amounts.slice(0, style === "digital" ? 4 : undefined).flatMap((amount, at) => {
-      return amount ? new NumberFormat(locale, { style: "unit", unit: DURATION_UNITS[at], unitDisplay: width }).format(amount) : [];
+      return amount
+        ? new NumberFormat(locale, { style: "unit", unit: DURATION_UNITS[at], unitDisplay: width }).format(
+            amount,
+          )
+        : [];
     });
     if (style === "digital") {
       const [hours, minutes, seconds, ...small] = amounts.slice(4);
       const exact = small.reduce((sum, amount, at) => sum + amount / 1000 ** (at + 1), seconds);
-      const { format } = new NumberFormat(locale, { minimumIntegerDigits: 2, maximumFractionDigits: 9, useGrouping: false });
+      const { format } = new NumberFormat(locale, {
+        minimumIntegerDigits: 2,
+        maximumFractionDigits: 9,
+        useGrouping: false,
+      });
       pieces.push(`${hours}:${format(minutes)}:${format(exact)}`);
     }
     return new ListFormat(locale, { type: "unit", style: width }).format(pieces);
@@ -168,23 +183,34 @@ export class Segmenter extends Service {
    * @param {Options} options
    */
   constructor(locales, options = {}) {
-    super(locales, { granularity: choice(options, "granularity", ["grapheme", "word", "sentence"], "grapheme") });
+    super(locales, {
+      granularity: choice(options, "granularity", ["grapheme", "word", "sentence"], "grapheme"),
+    });
   }
 
   /** @param {unknown} text */
   segment(text) {
     const [input, { granularity }] = [`${text}`, settings(this)];
-    if (granularity === "word" && /[\p{sc=Han}\p{sc=Hiragana}\p{sc=Thai}\p{sc=Lao}\p{sc=Khmer}\p{sc=Myanmar}]/u.test(input)) {
+    if (
+      granularity === "word" &&
+      /[\p{sc=Han}\p{sc=Hiragana}\p{sc=Thai}\p{sc=Lao}\p{sc=Khmer}\p{sc=Myanmar}]/u.test(input)
+    ) {
       unsupported("Finding words in a script that is written without spaces")();
     }
     const boundaries = native.segment(input.toWellFormed(), granularity);
     const segments = boundaries.slice(1).map(([end, isWordLike], at) => {
       const [index] = boundaries[at];
-      return { segment: input.slice(index, end), index, input, ...(granularity === "word" && { isWordLike }) };
+      return {
+        segment: input.slice(index, end),
+        index,
+        input,
+        ...(granularity === "word" && { isWordLike }),
+      };
     });
     return {
       [Symbol.iterator]: () => segments.values(),
-      containing: (at = 0) => segments.find(({ index, segment }) => at >= index && at < index + segment.length),
+      containing: (at = 0) =>
+        segments.find(({ index, segment }) => at >= index && at < index + segment.length),
     };
   }
 }
@@ -196,7 +222,8 @@ export class DisplayNames extends Service {
    */
   constructor(locales, options = {}) {
     const { type } = options;
-    if (type !== "region" && type !== "language") unsupported(`DisplayNames of type ${type}`, 'use "region" or "language"')();
+    if (type !== "region" && type !== "language")
+      unsupported(`DisplayNames of type ${type}`, 'use "region" or "language"')();
     const fallback = choice(options, "fallback", ["code", "none"], "code");
     super(locales, { style: choice(options, "style", WIDTHS, "long"), type, fallback });
   }
@@ -204,6 +231,9 @@ export class DisplayNames extends Service {
   /** @param {string} code */
   of(code) {
     const { locale, style, type, fallback } = settings(this);
-    return native.displayName(locale, type, `${code}`, style !== "long") ?? (fallback === "code" ? code : undefined);
+    return (
+      native.displayName(locale, type, `${code}`, style !== "long") ??
+      (fallback === "code" ? code : undefined)
+    );
   }
 }

@@ -27,7 +27,8 @@ function raise(message, generate, details) {
 }
 
 /** @param {unknown} value */
-const show = (value) => inspect(value, { compact: false, sorted: true, depth: 1000, maxArrayLength: Infinity });
+const show = (value) =>
+  inspect(value, { compact: false, sorted: true, depth: 1000, maxArrayLength: Infinity });
 
 /** @type {(title: string) => (actual: unknown, expected: unknown) => string} */
 const difference = (title) => (actual, expected) => {
@@ -35,8 +36,14 @@ const difference = (title) => (actual, expected) => {
   if (left === right) return `Values have same structure but are not reference-equal:\n\n${left}\n`;
   const arePrimitives = Object(actual) !== actual && Object(expected) !== expected;
   const quotes = [actual, expected].filter((it) => typeof it === "string").length * 2;
-  if (arePrimitives && left.length + right.length - quotes <= 12) return `${title}:\n\n${left} !== ${right}\n`;
-  return `${title}:\n+ actual - expected\n\n${diffLines(left.split("\n"), right.split("\n")).join("\n")}\n`;
+  if (arePrimitives && left.length + right.length - quotes <= 12)
+    return `${title}:\n\n${left} !== ${right}\n`;
+  const lines = diffLines(left.split("\n"), right.split("\n"));
+  if (quotes === 4 && lines.length === 2 && left.length + right.length <= 80) {
+    const column = left.split("").findIndex((character, at) => character !== right[at]);
+    if (column >= 3) lines.push(`${" ".repeat(column + 2)}^`);
+  }
+  return `${title}:\n+ actual - expected\n\n${lines.join("\n")}\n`;
 };
 
 /** @type {(actual: string[], expected: string[]) => string[]} */
@@ -64,7 +71,8 @@ function diffLines(actual, expected) {
 
 /** @type {(operator: string, holds: (a: any, b: any) => boolean, explain: (a: any, b: any) => string) => Check} */
 const check = (operator, holds, explain) => (actual, expected, message) => {
-  if (!holds(actual, expected)) raise(message, () => explain(actual, expected), { actual, expected, operator });
+  if (!holds(actual, expected))
+    raise(message, () => explain(actual, expected), { actual, expected, operator });
 };
 
 /** @type {(a: unknown, b: unknown) => boolean} */
@@ -108,9 +116,14 @@ function judge(caught, operator, rest) {
     const actual = Reflect.get(Object(caught.error), "message");
     raise(`Got unwanted ${noun}${ending}\nActual message: "${actual}"`, String, details);
   }
-  if (!caught) raise(`Missing expected ${noun}${expected?.name ? ` (${expected.name})` : ""}${ending}`, String, details);
+  if (!caught)
+    raise(`Missing expected ${noun}${expected?.name ? ` (${expected.name})` : ""}${ending}`, String, details);
   if (expected && !matches(caught.error, expected)) {
-    raise(message, () => `The error does not match ${inspect(expected)}. Received:\n\n${caught.error}\n`, details);
+    raise(
+      message,
+      () => `The error does not match ${inspect(expected)}. Received:\n\n${caught.error}\n`,
+      details,
+    );
   }
 }
 
@@ -144,15 +157,49 @@ const methods = {
   AssertionError,
   ok,
   equal: check("==", looselyEqual, (a, b) => `${show(a)} == ${show(b)}`),
-  notEqual: check("!=", (a, b) => !looselyEqual(a, b), (a, b) => `${show(a)} != ${show(b)}`),
+  notEqual: check(
+    "!=",
+    (a, b) => !looselyEqual(a, b),
+    (a, b) => `${show(a)} != ${show(b)}`,
+  ),
   strictEqual: check("strictEqual", Object.is, difference("Expected values to be strictly equal")),
-  notStrictEqual: check("notStrictEqual", (a, b) => !Object.is(a, b), (a) => `Expected "actual" to be strictly unequal to: ${show(a)}`),
-  deepEqual: check("deepEqual", (a, b) => deepEqual(a, b, false), (a, b) => `Expected values to be loosely deep-equal:\n\n${show(a)}\n\nshould loosely deep-equal\n\n${show(b)}`),
-  notDeepEqual: check("notDeepEqual", (a, b) => !deepEqual(a, b, false), (a) => `Expected "actual" not to be loosely deep-equal to:\n\n${show(a)}`),
-  deepStrictEqual: check("deepStrictEqual", (a, b) => deepEqual(a, b, true), difference("Expected values to be strictly deep-equal")),
-  notDeepStrictEqual: check("notDeepStrictEqual", (a, b) => !deepEqual(a, b, true), (a) => `Expected "actual" not to be strictly deep-equal to:\n\n${show(a)}\n`),
-  match: check("match", (text, pattern) => pattern.test(text), (text, pattern) => `The input did not match the regular expression ${pattern}. Input:\n\n${show(text)}\n`),
-  doesNotMatch: check("doesNotMatch", (text, pattern) => !pattern.test(text), (text, pattern) => `The input was expected to not match the regular expression ${pattern}. Input:\n\n${show(text)}\n`),
+  notStrictEqual: check(
+    "notStrictEqual",
+    (a, b) => !Object.is(a, b),
+    (a) => `Expected "actual" to be strictly unequal to: ${show(a)}`,
+  ),
+  deepEqual: check(
+    "deepEqual",
+    (a, b) => deepEqual(a, b, false),
+    (a, b) =>
+      `Expected values to be loosely deep-equal:\n\n${show(a)}\n\nshould loosely deep-equal\n\n${show(b)}`,
+  ),
+  notDeepEqual: check(
+    "notDeepEqual",
+    (a, b) => !deepEqual(a, b, false),
+    (a) => `Expected "actual" not to be loosely deep-equal to:\n\n${show(a)}`,
+  ),
+  deepStrictEqual: check(
+    "deepStrictEqual",
+    (a, b) => deepEqual(a, b, true),
+    difference("Expected values to be strictly deep-equal"),
+  ),
+  notDeepStrictEqual: check(
+    "notDeepStrictEqual",
+    (a, b) => !deepEqual(a, b, true),
+    (a) => `Expected "actual" not to be strictly deep-equal to:\n\n${show(a)}\n`,
+  ),
+  match: check(
+    "match",
+    (text, pattern) => pattern.test(text),
+    (text, pattern) => `The input did not match the regular expression ${pattern}. Input:\n\n${show(text)}\n`,
+  ),
+  doesNotMatch: check(
+    "doesNotMatch",
+    (text, pattern) => !pattern.test(text),
+    (text, pattern) =>
+      `The input was expected to not match the regular expression ${pattern}. Input:\n\n${show(text)}\n`,
+  ),
   throws: watchCall("throws"),
   doesNotThrow: watchCall("doesNotThrow"),
   rejects: watchPromise("rejects"),
@@ -161,7 +208,8 @@ const methods = {
   /** @param {any} actual */
   ifError(actual) {
     const details = { actual, expected: null, operator: "ifError" };
-    if (actual != null) raise(`ifError got unwanted exception: ${actual.message ?? show(actual)}`, String, details);
+    if (actual != null)
+      raise(`ifError got unwanted exception: ${actual.message ?? show(actual)}`, String, details);
   },
 };
 

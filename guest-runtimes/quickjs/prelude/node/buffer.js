@@ -43,7 +43,8 @@ export class Buffer extends Bytes {
     const whole = new Buffer(length);
     let at = 0;
     for (const part of list) {
-      if (!(part instanceof Uint8Array)) throw invalidArgument("list", "an Array of Buffer or Uint8Array", part);
+      if (!(part instanceof Uint8Array))
+        throw invalidArgument("list", "an Array of Buffer or Uint8Array", part);
       if (at < length) whole.set(part.subarray(0, length - at), at);
       at += part.length;
     }
@@ -171,7 +172,11 @@ function requireInRange(name, value, min, max) {
 /** @type {(buffer: Buffer, offset: number, size: number) => any} */
 function field(buffer, offset, size) {
   if (buffer.length < size) {
-    throw codedError(RangeError, "ERR_BUFFER_OUT_OF_BOUNDS", "Attempt to access memory outside buffer bounds");
+    throw codedError(
+      RangeError,
+      "ERR_BUFFER_OUT_OF_BOUNDS",
+      "Attempt to access memory outside buffer bounds",
+    );
   }
   requireInRange("offset", offset, 0, buffer.length - size);
   return new DataView(buffer.buffer, buffer.byteOffset + offset, size);
@@ -192,7 +197,8 @@ function defineMethod(name, method) {
  */
 function defineNumber(name, type, littleEndian) {
   const [fixedSize, signed] = [Number(/\d*$/.exec(type)) / 8, !name.includes("UInt")];
-  const place = (/** @type {number} */ index, /** @type {number} */ size) => (littleEndian ? index : size - 1 - index);
+  const place = (/** @type {number} */ index, /** @type {number} */ size) =>
+    littleEndian ? index : size - 1 - index;
   /** @this {Buffer} */
   function read(offset = 0, size = 0) {
     const view = field(this, offset, fixedSize || size);
@@ -205,9 +211,12 @@ function defineNumber(name, type, littleEndian) {
   function write(/** @type {number} */ value, offset = 0, size = 0) {
     const view = field(this, offset, fixedSize || size);
     const span = 1n << BigInt(8 * view.byteLength);
-    if (name.includes("Int")) requireInRange("value", value, signed ? -span / 2n : 0, (signed ? span / 2n : span) - 1n);
+    if (name.includes("Int"))
+      requireInRange("value", value, signed ? -span / 2n : 0, (signed ? span / 2n : span) - 1n);
     if (type) view[`set${type}`](0, value, littleEndian);
-    else for (let index = 0; index < size; index++) view.setUint8(place(index, size), Math.floor(value / 256 ** index));
+    else
+      for (let index = 0; index < size; index++)
+        view.setUint8(place(index, size), Math.floor(value / 256 ** index));
     return offset + view.byteLength;
   }
   defineMethod(`read${name}`, read);

@@ -7,19 +7,23 @@ import { crypto as webcrypto } from "../web/crypto.js";
 import { asBuffer, Buffer, encoded } from "./buffer.js";
 import { BLOCK_SIZES, digestName, hmac, pbkdf2 } from "./digests.js";
 import { toBytes } from "./encodings.js";
+import { EventEmitter } from "./events.js";
 import { joinBytes } from "./string-decoder.js";
 import { setImmediate } from "./timers.js";
 
-const ABSENT = `createCipheriv createDecipheriv createSign createVerify sign verify generateKeyPair generateKeyPairSync
+const ABSENT =
+  `createCipheriv createDecipheriv createSign createVerify sign verify generateKeyPair generateKeyPairSync
   createPublicKey createPrivateKey publicEncrypt privateDecrypt scrypt scryptSync hkdfSync`.split(/\s+/);
 
-class Hash {
+/** Also a sink for a stream. */
+class Hash extends EventEmitter {
   #finish;
   /** Absent once the digest has been taken. @type {Uint8Array[] | undefined} */
   #chunks = [];
 
   /** @param {(message: Uint8Array) => Uint8Array} finish */
   constructor(finish) {
+    super();
     this.#finish = finish;
   }
 
@@ -41,6 +45,18 @@ class Hash {
     return encoded(this.#finish(chunks.length === 1 ? chunks[0] : joinBytes(chunks)), encoding);
   }
 
+  /** @param {unknown} chunk */
+  write(chunk) {
+    this.update(chunk);
+    return true;
+  }
+
+  /** @param {unknown} [chunk] */
+  end(chunk = "") {
+    setImmediate(() => this.emit("finish"));
+    return this.update(chunk);
+  }
+
   copy() {
     const copy = new Hash(this.#finish);
     copy.#chunks = [...this.#open()];
@@ -59,7 +75,11 @@ function randomInt(...bounds) {
   const [min, max] = bounds.length === 1 ? [0, bounds[0]] : bounds;
   const [span, size] = [2 ** 48, max - min];
   if (!Number.isSafeInteger(min) || !Number.isSafeInteger(max) || size <= 0 || size >= span) {
-    throw codedError(RangeError, "ERR_OUT_OF_RANGE", `randomInt needs integers with min < max, not ${min} and ${max}`);
+    throw codedError(
+      RangeError,
+      "ERR_OUT_OF_RANGE",
+      `randomInt needs integers with min < max, not ${min} and ${max}`,
+    );
   }
   for (;;) {
     const drawn = native.randomBytes(6).reduce((sum, byte) => sum * 256 + byte, 0);
@@ -75,7 +95,9 @@ const pbkdf2Sync = (password, salt, rounds, length, digest) =>
 const withOptionalCallback =
   (compute) =>
   (...args) =>
-    typeof args.at(-1) === "function" ? void setImmediate(args.pop(), null, compute(...args)) : compute(...args);
+    typeof args.at(-1) === "function"
+      ? void setImmediate(args.pop(), null, compute(...args))
+      : compute(...args);
 
 export const cryptoModule = {
   ...Object.fromEntries(ABSENT.map((name) => [name, unsupported(`crypto.${name}`)])),
@@ -98,8 +120,13 @@ export const cryptoModule = {
   /** @type {(a: unknown, b: unknown) => boolean} */
   timingSafeEqual(a, b) {
     const [left, right] = [toBytes(a), toBytes(b)];
-    if (left.length === right.length) return left.reduce((bits, byte, at) => bits | (byte ^ right[at]), 0) === 0;
-    throw codedError(RangeError, "ERR_CRYPTO_TIMING_SAFE_EQUAL_LENGTH", "Input buffers must have the same byte length");
+    if (left.length === right.length)
+      return left.reduce((bits, byte, at) => bits | (byte ^ right[at]), 0) === 0;
+    throw codedError(
+      RangeError,
+      "ERR_CRYPTO_TIMING_SAFE_EQUAL_LENGTH",
+      "Input buffers must have the same byte length",
+    );
   },
   randomUUID: webcrypto.randomUUID,
   getRandomValues: webcrypto.getRandomValues,

@@ -21,7 +21,8 @@ export function deepEqual(left, right, strict) {
     const [aIsObject, bIsObject] = [a, b].map((it) => typeof it === "object" && it !== null);
     // biome-ignore lint/suspicious/noDoubleEquals: this is what loose means
     if (!aIsObject || !bIsObject) return !strict && !aIsObject && !bIsObject && a == b;
-    if (kindOf(a) !== kindOf(b) || (strict && Object.getPrototypeOf(a) !== Object.getPrototypeOf(b))) return false;
+    if (kindOf(a) !== kindOf(b) || (strict && Object.getPrototypeOf(a) !== Object.getPrototypeOf(b)))
+      return false;
     if (open.some((pair) => pair[0] === a && pair[1] === b)) return true;
     open.push([a, b]);
     const [aKeys, bKeys] = [a, b].map((it) => (strict ? enumerableKeys(it) : Object.keys(it)));
@@ -58,7 +59,14 @@ function sameContents(a, b, equal) {
     case "Map": {
       const differing = [...a].filter(([key, value]) => !(b.has(key) && equal(value, b.get(key))));
       const keys = new Set(differing.map(([key]) => key));
-      return a.size === b.size && pairUp(differing, [...b].filter(([key]) => keys.has(key) || !a.has(key)), equal);
+      return (
+        a.size === b.size &&
+        pairUp(
+          differing,
+          [...b].filter(([key]) => keys.has(key) || !a.has(key)),
+          equal,
+        )
+      );
     }
     case "WeakMap":
     case "WeakSet":

@@ -22,7 +22,8 @@ export function hmac(algorithm, key) {
   const block = new Uint8Array(BLOCK_SIZES[algorithm]);
   block.set(key.length > block.length ? native.digest(algorithm, key) : key);
   const [inner, outer] = [0x36, 0x5c].map((pad) => block.map((byte) => byte ^ pad));
-  return (message) => native.digest(algorithm, joinBytes([outer, native.digest(algorithm, joinBytes([inner, message]))]));
+  return (message) =>
+    native.digest(algorithm, joinBytes([outer, native.digest(algorithm, joinBytes([inner, message]))]));
 }
 
 /** @type {(algorithm: string, password: Uint8Array, salt: Uint8Array, rounds: number, length: number) => Uint8Array<ArrayBuffer>} */

@@ -32,7 +32,11 @@ function fromBase64(text) {
   try {
     return Uint8Array.fromBase64(text);
   } catch {
-    const digits = text.split("=", 1)[0].replaceAll("-", "+").replaceAll("_", "/").replace(/[^A-Za-z\d+/]+/g, "");
+    const digits = text
+      .split("=", 1)[0]
+      .replaceAll("-", "+")
+      .replaceAll("_", "/")
+      .replace(/[^A-Za-z\d+/]+/g, "");
     return Uint8Array.fromBase64(digits.length % 4 === 1 ? digits.slice(0, -1) : digits);
   }
 }
@@ -59,7 +63,10 @@ const CODECS = {
   ucs2: utf16le,
   ascii: { encode: latin1.encode, decode: (bytes) => fromUnits(bytes.map((byte) => byte & 0x7f)) },
   base64: { encode: fromBase64, decode: (bytes) => bytes.toBase64() },
-  base64url: { encode: fromBase64, decode: (bytes) => bytes.toBase64({ alphabet: "base64url", omitPadding: true }) },
+  base64url: {
+    encode: fromBase64,
+    decode: (bytes) => bytes.toBase64({ alphabet: "base64url", omitPadding: true }),
+  },
   hex: {
     encode(text) {
       const end = text.search(/[^\da-f]|$/i);

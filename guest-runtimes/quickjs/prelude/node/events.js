@@ -77,7 +77,9 @@ export class EventEmitter {
     const entries = this.#events.get(name);
     if (!entries && name === "error") {
       const [error] = args;
-      throw error instanceof Error ? error : codedError(Error, "ERR_UNHANDLED_ERROR", `Unhandled error. (${inspect(error)})`);
+      throw error instanceof Error
+        ? error
+        : codedError(Error, "ERR_UNHANDLED_ERROR", `Unhandled error. (${inspect(error)})`);
     }
     for (const { listener, once } of entries ?? []) {
       if (once) this.off(name, listener);
@@ -152,9 +154,10 @@ export class EventEmitter {
       try {
         while (queue.length > 0 || !end) {
           if (queue.length > 0) yield* queue.splice(0);
-          else await new Promise((resolve) => {
-            wake = () => resolve(undefined);
-          });
+          else
+            await new Promise((resolve) => {
+              wake = () => resolve(undefined);
+            });
         }
         if ("error" in end) throw end.error;
       } finally {

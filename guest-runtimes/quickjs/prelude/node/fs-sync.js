@@ -117,7 +117,8 @@ const isDirectory = (path) => exists(path) && at("stat", path, native.stat)[0];
 
 /** @type {(path: PathLike, flags?: string) => number} */
 function open(path, flags = "r") {
-  if (!/^[rwa][xs+]*$/.test(flags)) throw codedError(TypeError, "ERR_INVALID_ARG_VALUE", `Invalid flags: ${flags}`);
+  if (!/^[rwa][xs+]*$/.test(flags))
+    throw codedError(TypeError, "ERR_INVALID_ARG_VALUE", `Invalid flags: ${flags}`);
   const [mode, both] = [flags[0], flags.includes("+")];
   if (flags.includes("x") && exists(path)) throw systemError("EEXIST", "open", [pathText(path)]);
   const absolute = at("open", path, (absolute) => {
@@ -140,14 +141,17 @@ function close(descriptor) {
 function readBytes(descriptor, length, position) {
   const file = openFile(descriptor, "read", "readable");
   const isCurrent = position == null || position < 0;
-  const bytes = at("read", file.path, (path) => native.readAt(path, isCurrent ? file.position : position, length));
+  const bytes = at("read", file.path, (path) =>
+    native.readAt(path, isCurrent ? file.position : position, length),
+  );
   if (isCurrent) file.position += bytes.length;
   return bytes;
 }
 
 /** @type {(descriptor: number, buffer: Uint8Array, ...rest: any[]) => number} */
 function read(descriptor, buffer, ...rest) {
-  const given = typeof rest[0] === "object" ? (rest[0] ?? {}) : { offset: rest[0], length: rest[1], position: rest[2] };
+  const given =
+    typeof rest[0] === "object" ? (rest[0] ?? {}) : { offset: rest[0], length: rest[1], position: rest[2] };
   const { offset = 0, length = buffer.length - offset, position } = given;
   const bytes = readBytes(descriptor, length, position);
   buffer.set(bytes, offset);
@@ -163,7 +167,9 @@ function write(descriptor, data, ...rest) {
     return bytes.length;
   }
   const file = openFile(descriptor, "write", "writable");
-  at("write", file.path, (path) => native.writeAt(path, bytes, file.appends ? undefined : (position ?? file.position)));
+  at("write", file.path, (path) =>
+    native.writeAt(path, bytes, file.appends ? undefined : (position ?? file.position)),
+  );
   if (position == null) file.position += bytes.length;
   return bytes.length;
 }
@@ -218,7 +224,8 @@ function mkdtemp(prefix) {
 /** @type {(path: PathLike, options?: any) => any[]} */
 function readdir(path, options) {
   const { withFileTypes, recursive } = settings(options);
-  const [root, folders, found] = [pathText(path), [""], []];
+  const [root, folders] = [pathText(path), [""]];
+  const found = [];
   for (const folder of folders) {
     const parent = folder ? paths.join(root, folder) : root;
     const entries = at("scandir", parent, native.readDirectory).sort(([a], [b]) => (a < b ? -1 : 1));
@@ -250,7 +257,8 @@ function between(syscall, from, to, call) {
 
 /** @type {(from: PathLike, to: PathLike, mode?: number) => void} */
 function copyFile(from, to, mode = 0) {
-  if (mode & constants.COPYFILE_EXCL && exists(to)) throw systemError("EEXIST", "copyfile", [from, to].map(pathText));
+  if (mode & constants.COPYFILE_EXCL && exists(to))
+    throw systemError("EEXIST", "copyfile", [from, to].map(pathText));
   between("copyfile", from, to, (from, to) => native.writeFile(to, native.readFile(from)));
 }
 
@@ -261,7 +269,8 @@ function cp(from, to, options = {}) {
   if (filter && !filter(source, target)) return;
   if (!at("lstat", source, native.stat)[0]) {
     mkdir(paths.dirname(target), { recursive: true });
-    if (force || errorOnExist || !exists(target)) copyFile(source, target, force ? 0 : constants.COPYFILE_EXCL);
+    if (force || errorOnExist || !exists(target))
+      copyFile(source, target, force ? 0 : constants.COPYFILE_EXCL);
     return;
   }
   if (!recursive) throw codedError(Error, "ERR_FS_EISDIR", `Recursive option is required to copy ${source}`);
@@ -278,7 +287,9 @@ function glob(pattern, { cwd = "." } = {}) {
     const normal = paths.normalize(each);
     const fixed = normal.slice(0, normal.lastIndexOf("/", normal.search(/[*?[{]|$/)) + 1);
     const root = paths.resolve(cwd, fixed);
-    const names = isDirectory(root) ? readdir(root, { recursive: /\/|\*\*/.test(normal.slice(fixed.length)) }) : [];
+    const names = isDirectory(root)
+      ? readdir(root, { recursive: /\/|\*\*/.test(normal.slice(fixed.length)) })
+      : [];
     return names.map((name) => fixed + name).filter((path) => paths.matchesGlob(path, normal));
   });
 }
@@ -302,12 +313,14 @@ export const operations = {
   copyFile,
   fstat: (descriptor) => stat(openFile(descriptor, "fstat").path),
   fsync: (descriptor) => void openFile(descriptor, "fsync"),
-  ftruncate: (descriptor, length) => operations.truncate(openFile(descriptor, "ftruncate", "writable").path, length),
+  ftruncate: (descriptor, length) =>
+    operations.truncate(openFile(descriptor, "ftruncate", "writable").path, length),
   truncate: (path, length = 0) => at("open", path, (absolute) => native.truncate(absolute, length)),
   appendFile: (file, data, options) => writeFile(file, data, { flag: "a", ...settings(options) }),
   access: (path) => void at("access", path, native.stat),
   realpath: (path) => at("realpath", path, (absolute) => native.stat(absolute) && absolute),
   rename: (from, to) => between("rename", from, to, native.rename),
-  rmdir: (path, options) => (options?.recursive ? rm(path, options) : at("rmdir", path, native.removeDirectory)),
+  rmdir: (path, options) =>
+    options?.recursive ? rm(path, options) : at("rmdir", path, native.removeDirectory),
   unlink: (path) => at("unlink", path, native.removeFile),
 };

@@ -90,7 +90,15 @@ function createWriteStream(path, options) {
 /** @type {Record<string, any>} */
 const promises = { constants };
 /** @type {Record<string, any>} */
-export const fs = { constants, promises, Stats, Dirent, existsSync: exists, createReadStream, createWriteStream };
+export const fs = {
+  constants,
+  promises,
+  Stats,
+  Dirent,
+  existsSync: exists,
+  createReadStream,
+  createWriteStream,
+};
 
 const absent = ABSENT.map((name) => /** @type {const} */ ([name, unsupported(`fs.${name}`)]));
 for (const [name, operation] of [...Object.entries(operations), ...absent]) {

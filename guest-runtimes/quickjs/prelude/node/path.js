@@ -68,7 +68,13 @@ function parse(path) {
   const base = path.slice(slash + 1, end);
   const dot = base === ".." ? -1 : base.lastIndexOf(".");
   const ext = dot > 0 ? base.slice(dot) : "";
-  return { root, dir: slash > 0 ? path.slice(0, slash) : root, base, ext, name: base.slice(0, base.length - ext.length) };
+  return {
+    root,
+    dir: slash > 0 ? path.slice(0, slash) : root,
+    base,
+    ext,
+    name: base.slice(0, base.length - ext.length),
+  };
 }
 
 /** @param {Partial<ReturnType<typeof parse>>} parts */
@@ -80,14 +86,23 @@ function format({ root = "", dir, base, name = "", ext = "" }) {
 /** @type {(path: string, suffix?: string) => string} */
 function basename(path, suffix) {
   const { base } = parse(path);
-  return suffix && (base !== suffix || path === suffix) && base.endsWith(suffix) ? base.slice(0, -suffix.length) : base;
+  return suffix && (base !== suffix || path === suffix) && base.endsWith(suffix)
+    ? base.slice(0, -suffix.length)
+    : base;
 }
 
 /** @type {(path: string, glob: string) => boolean} */
 function matchesGlob(path, glob) {
   const visible = "(?!\\.)";
   /** @type {Record<string, string | undefined>} */
-  const wildcards = { "**/": `(?:${visible}[^/]+/)*`, "**": `(?:${visible}[^/]+/?)*`, "*": "[^/]*", "?": "[^/]", "{": "(?:", "}": ")" };
+  const wildcards = {
+    "**/": `(?:${visible}[^/]+/)*`,
+    "**": `(?:${visible}[^/]+/?)*`,
+    "*": "[^/]*",
+    "?": "[^/]",
+    "{": "(?:",
+    "}": ")",
+  };
   let braces = 0;
   const source = glob.replace(/\*\*\/|\*\*$|\[[^\]]+\]|[^\w/]/g, (token, /** @type {number} */ at) => {
     braces += Number(token === "{") - Number(token === "}");

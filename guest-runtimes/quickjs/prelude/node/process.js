@@ -64,9 +64,7 @@ export const process = Object.assign(new EventEmitter(), {
   /** @param {unknown} [code] */
   exit(code) {
     const exitCode = Number(code ?? process.exitCode ?? 0) | 0;
-    const listeners = process.listeners("exit");
-    process.removeAllListeners("exit");
-    for (const listener of listeners) listener(exitCode);
+    notifyExit(exitCode);
     stop({ exitCode });
   },
 });
@@ -77,9 +75,21 @@ Object.defineProperty(process, "stdin", {
   },
 });
 
+/**
+ * A listener hears of one exit only, even if it exits again or a session goes on.
+ * @param {number} code
+ */
+function notifyExit(code) {
+  if (process.listenerCount("exit") === 0) return;
+  const listeners = process.listeners("exit");
+  process.removeAllListeners("exit");
+  for (const listener of listeners) listener(code);
+}
+
 listener.emit = (event, ...details) => {
   if (event !== "exit") return process.emit(event, ...details);
-  return process.emit(event, process.exitCode ?? 0);
+  notifyExit(process.exitCode ?? 0);
+  return true;
 };
 
 /** @typedef {{ name: string, entryType: string, startTime: number, duration: number }} Entry */
@@ -90,7 +100,8 @@ let entries = [];
 /** @param {string | number} mark */
 function timeOf(mark) {
   const time = typeof mark === "number" ? mark : entries.findLast(({ name }) => name === mark)?.startTime;
-  if (time === undefined) throw new DOMException(`The "${mark}" performance mark has not been set`, "SyntaxError");
+  if (time === undefined)
+    throw new DOMException(`The "${mark}" performance mark has not been set`, "SyntaxError");
   return time;
 }
 
@@ -102,7 +113,9 @@ function record(entry) {
 
 /** @type {(type: string) => (name?: string) => void} */
 const clearing = (type) => (name) => {
-  entries = entries.filter((entry) => entry.entryType !== type || (name !== undefined && entry.name !== name));
+  entries = entries.filter(
+    (entry) => entry.entryType !== type || (name !== undefined && entry.name !== name),
+  );
 };
 
 export const performance = {
@@ -115,7 +128,12 @@ export const performance = {
   /** @type {(name: string, from?: any, to?: string) => Entry} */
   measure(name, from, to) {
     const { start = 0, end = native.tick() } = typeof from === "object" ? from : { start: from, end: to };
-    return record({ name, entryType: "measure", startTime: timeOf(start), duration: timeOf(end) - timeOf(start) });
+    return record({
+      name,
+      entryType: "measure",
+      startTime: timeOf(start),
+      duration: timeOf(end) - timeOf(start),
+    });
   },
   getEntries: () => [...entries],
   /** @param {string} name */

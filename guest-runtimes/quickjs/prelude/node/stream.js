@@ -92,7 +92,10 @@ export class Readable extends Stream {
   push(chunk, encoding) {
     this.#isReading = false;
     if (chunk === null) this.#hasEnd = true;
-    else this.#queue.push(typeof chunk === "string" && !this.readableObjectMode ? Buffer.from(chunk, encoding) : chunk);
+    else
+      this.#queue.push(
+        typeof chunk === "string" && !this.readableObjectMode ? Buffer.from(chunk, encoding) : chunk,
+      );
     this.#schedule();
     return !this.#hasEnd && this.#queue.length < HIGH_WATER_MARK;
   }
@@ -208,7 +211,8 @@ const withWriting = (Base) =>
     constructor(options = {}) {
       super(options);
       this.#encoding = options.defaultEncoding;
-      this.#keepsStrings = options.objectMode || options.writableObjectMode || options.decodeStrings === false;
+      this.#keepsStrings =
+        options.objectMode || options.writableObjectMode || options.decodeStrings === false;
     }
 
     /** @type {(chunk: any, encoding: string, done: Done) => void} */
@@ -278,17 +282,11 @@ const withWriting = (Base) =>
 
 export class Writable extends withWriting(Stream) {}
 
-/** @type {any} */
-const DuplexBase = withWriting(Readable);
+/** @type {new (options?: Options) => Readable & Writable} */
+const DuplexBase = /** @type {any} */ (withWriting(Readable));
 class Duplex extends DuplexBase {}
 
 export class Transform extends Duplex {
-  /** @param {Options} [options] */
-  // biome-ignore lint/complexity/noUselessConstructor: gives the mixed-in constructor its type
-  constructor(options) {
-    super(.../** @type {[]} */ (/** @type {unknown} */ ([options])));
-  }
-
   /** @type {(chunk: unknown, encoding: string, done: Done) => void} */
   _transform(chunk, _encoding, done) {
     done(null, chunk);
@@ -324,7 +322,10 @@ function finished(stream) {
   return new Promise((resolve, reject) => {
     if (stream.errored) throw stream.errored;
     if (stream.destroyed) return resolve();
-    stream.once("error", reject).once("close", resolve).once(stream.write ? "finish" : "end", resolve);
+    stream
+      .once("error", reject)
+      .once("close", resolve)
+      .once(stream.write ? "finish" : "end", resolve);
   });
 }
 

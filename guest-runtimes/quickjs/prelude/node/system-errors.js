@@ -32,7 +32,11 @@ export function systemError(problem, syscall, paths) {
   const [code, , linux, description] =
     ERRORS.find(([code, wasi]) => problem === code || problem === wasi) ?? ERRORS[ERRORS.length - 1];
   const where = paths.map((path) => ` '${path}'`).join(" ->");
-  const error = Object.assign(new Error(`${code}: ${description}, ${syscall}${where}`), { errno: -linux, code, syscall });
+  const error = Object.assign(new Error(`${code}: ${description}, ${syscall}${where}`), {
+    errno: -linux,
+    code,
+    syscall,
+  });
   return Object.assign(error, paths.length > 0 && { path: paths[0] }, paths.length > 1 && { dest: paths[1] });
 }
 

@@ -140,18 +140,20 @@ function settleLater(start, value, { signal, ref = true } = {}) {
   });
 }
 
+/** @type {(delay?: number, value?: unknown, options?: Options) => Promise<unknown>} */
+const sleep = (delay, value, options) => settleLater((done) => setTimeout(done, delay), value, options);
+
 export const timerPromises = {
-  /** @type {(delay?: number, value?: unknown, options?: Options) => Promise<unknown>} */
-  setTimeout: (delay, value, options) => settleLater((done) => setTimeout(done, delay), value, options),
+  setTimeout: sleep,
   /** @type {(value?: unknown, options?: Options) => Promise<unknown>} */
   setImmediate: (value, options) => settleLater(setImmediate, value, options),
   /** @type {(delay?: number, value?: unknown, options?: Options) => AsyncGenerator<unknown>} */
   setInterval: async function* (delay, value, options) {
-    for (;;) yield await timerPromises.setTimeout(delay, value, options);
+    for (;;) yield await sleep(delay, value, options);
   },
   scheduler: {
     /** @type {(delay?: number, options?: Options) => Promise<unknown>} */
-    wait: (delay, options) => timerPromises.setTimeout(delay, undefined, options),
+    wait: (delay, options) => sleep(delay, undefined, options),
     yield: () => settleLater(setImmediate, undefined),
   },
 };

@@ -10,13 +10,15 @@ export const urlModule = {
   URLSearchParams,
   parse: unsupported("url.parse", "use `new URL(text)`"),
   /** @param {unknown} url */
-  format: (url) => (url instanceof URL ? `${url}` : unsupported("url.format of a plain object", "use `new URL`")()),
+  format: (url) =>
+    url instanceof URL ? `${url}` : unsupported("url.format of a plain object", "use `new URL`")(),
   /** @type {(base: string, link: string) => string} */
   resolve: (base, link) => `${new URL(link, base)}`,
   /** @param {string | URL} url */
   fileURLToPath(url) {
     const { protocol, pathname } = /** @type {any} */ (new URL(url));
-    if (protocol !== "file:") throw codedError(TypeError, "ERR_INVALID_URL_SCHEME", "The URL must be of scheme file");
+    if (protocol !== "file:")
+      throw codedError(TypeError, "ERR_INVALID_URL_SCHEME", "The URL must be of scheme file");
     return percentDecode(pathname);
   },
   /** @param {string} file */
@@ -40,7 +42,9 @@ function parse(text, separator, equals) {
 /** @type {(fields: object, separator?: string | null, equals?: string | null) => string} */
 function stringify(fields, separator, equals) {
   const text = (/** @type {any} */ value) =>
-    Number.isFinite(value) || ["string", "boolean", "bigint"].includes(typeof value) ? encodeURIComponent(value) : "";
+    Number.isFinite(value) || ["string", "boolean", "bigint"].includes(typeof value)
+      ? encodeURIComponent(value)
+      : "";
   return Object.entries(fields ?? {})
     .flatMap(([name, values]) => [values].flat().map((value) => text(name) + (equals ?? "=") + text(value)))
     .join(separator ?? "&");

@@ -40,7 +40,12 @@ function callbackify(original) {
 /** @typedef {{ type: string, short?: string, multiple?: boolean, default?: unknown }} Flag */
 
 /** @param {{ args?: string[], options?: Record<string, Flag>, strict?: boolean, allowPositionals?: boolean }} config */
-function parseArgs({ args = process.argv.slice(2), options = {}, strict = true, allowPositionals = !strict } = {}) {
+function parseArgs({
+  args = process.argv.slice(2),
+  options = {},
+  strict = true,
+  allowPositionals = !strict,
+} = {}) {
   const [values, rest] = [Object.create(null), [...args]];
   /** @type {string[]} */
   const positionals = [];
@@ -70,9 +75,13 @@ function parseArgs({ args = process.argv.slice(2), options = {}, strict = true, 
     } else positionals.push(arg);
   }
   if (positionals.length > 0 && !allowPositionals) {
-    refuse("UNEXPECTED_POSITIONAL", `Unexpected argument '${positionals[0]}'. This command does not take positional arguments`);
+    refuse(
+      "UNEXPECTED_POSITIONAL",
+      `Unexpected argument '${positionals[0]}'. This command does not take positional arguments`,
+    );
   }
-  for (const [name, flag] of Object.entries(options)) if (flag.default !== undefined) values[name] ??= flag.default;
+  for (const [name, flag] of Object.entries(options))
+    if (flag.default !== undefined) values[name] ??= flag.default;
   return { values, positionals };
 }
 
@@ -91,7 +100,8 @@ export const util = {
   TextEncoder,
   TextDecoder,
   format: (/** @type {unknown[]} */ ...values) => formatValues(values),
-  formatWithOptions: (/** @type {object} */ options, /** @type {unknown[]} */ ...values) => formatValues(values, options),
+  formatWithOptions: (/** @type {object} */ options, /** @type {unknown[]} */ ...values) =>
+    formatValues(values, options),
   /** @type {(a: unknown, b: unknown) => boolean} */
   isDeepStrictEqual: (a, b) => deepEqual(a, b, true),
   stripVTControlCharacters: (/** @type {string} */ text) => text.replace(TERMINAL_CODES, ""),

@@ -24,8 +24,10 @@ const decompressor = (format) => (data) => {
     return asBuffer(native.decompress(format, bytes));
   } catch (error) {
     const { message } = /** @type {Error} */ (error);
-    if (format === "gzip" && !isGzip(bytes)) throw codedError(Error, "Z_DATA_ERROR", "incorrect header check");
-    if (/unexpected end|incomplete/.test(message)) throw codedError(Error, "Z_BUF_ERROR", "unexpected end of file");
+    if (format === "gzip" && !isGzip(bytes))
+      throw codedError(Error, "Z_DATA_ERROR", "incorrect header check");
+    if (/unexpected end|incomplete/.test(message))
+      throw codedError(Error, "Z_BUF_ERROR", "unexpected end of file");
     throw codedError(Error, "Z_DATA_ERROR", message);
   }
 };

@@ -5,17 +5,16 @@ const NO_NETWORK = `the sandbox has no network. ${USE_A_TOOL}`;
 const NO_PROCESSES = `the sandbox cannot start programs. ${USE_A_TOOL}`;
 const NO_THREADS = "the sandbox has one thread. Tool calls overlap under `Promise.all`.";
 const NO_BROWSER = "this is not a browser. Process HTML as text, or call a browser tool.";
-const NO_WEB_STREAMS = "there are no web streams. Use async generators, `node:stream` or `node:zlib`.";
-const NODE_ONLY = "the sandbox follows Node. Use `node:fs` for files, and `servers.SERVER.TOOL(args)` for tools.";
+const NODE_ONLY =
+  "the sandbox follows Node. Use `node:fs` for files, and `servers.SERVER.TOOL(args)` for tools.";
 
 /** @type {[advice: string, names: string][]} */
 const GROUPS = [
-  [NO_NETWORK, "fetch XMLHttpRequest WebSocket EventSource Request Response Headers FormData"],
+  [NO_NETWORK, "fetch XMLHttpRequest WebSocket EventSource Request FormData"],
   [NO_NETWORK, "http https http2 net tls dns dgram axios node-fetch undici got ws"],
   [NO_PROCESSES, "child_process cluster execa shelljs zx"],
   [NO_THREADS, "Worker MessageChannel BroadcastChannel worker_threads"],
   [NO_BROWSER, "window document DOMParser localStorage sessionStorage navigator alert cheerio jsdom"],
-  [NO_WEB_STREAMS, "ReadableStream WritableStream TransformStream CompressionStream DecompressionStream"],
   [NODE_ONLY, "Deno Bun"],
   ["WebAssembly cannot be loaded inside the sandbox.", "WebAssembly"],
   ["use `Date` and `Intl.DateTimeFormat`, which knows time zones.", "Temporal moment dayjs date-fns luxon"],
@@ -23,6 +22,11 @@ const GROUPS = [
   ["use `crypto.randomUUID()`.", "uuid nanoid"],
   ["run the script as Python, which has `sqlite3`.", "sqlite sqlite3 better-sqlite3"],
   ["use `console.log`.", "print"],
+  [
+    'import it first, as in `import fs from "node:fs"`. Tools are under `servers`.',
+    "fs path os util zlib assert",
+  ],
+  ["call tools as `await servers.SERVER.TOOL(args)`.", "tools codemode callTool"],
 ];
 
 const ADVICE = new Map(GROUPS.flatMap(([advice, names]) => names.split(" ").map((name) => [name, advice])));

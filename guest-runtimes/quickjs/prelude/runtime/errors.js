@@ -16,7 +16,8 @@ export const codedError = (Type, code, message) => Object.assign(new Type(messag
  */
 export function invalidArgument(name, expected, actual) {
   let received = `${inspect(actual, { depth: 0 })}`;
-  if (typeof actual === "object" && actual?.constructor) received = `an instance of ${actual.constructor.name}`;
+  if (typeof actual === "object" && actual?.constructor)
+    received = `an instance of ${actual.constructor.name}`;
   else if (actual != null) received = `type ${typeof actual} (${received})`;
   const message = `The "${name}" argument must be ${expected}. Received ${received}`;
   return codedError(TypeError, "ERR_INVALID_ARG_TYPE", message);

@@ -24,7 +24,8 @@ const warned = new WeakSet();
  */
 function report(promise, use) {
   const call = pendingCall(promise);
-  if (call) throw new TypeError(`The promise from \`${call.label}\` was ${use}: put \`await\` before the call`);
+  if (call)
+    throw new TypeError(`The promise from \`${call.label}\` was ${use}: put \`await\` before the call`);
   warn(`a promise was ${use}`);
 }
 

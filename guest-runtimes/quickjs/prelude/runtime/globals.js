@@ -1,7 +1,7 @@
 // Everything that the prelude adds to, or changes in, the script's world.
 
 import { console } from "../inspect/console.js";
-import { Intl } from "../intl/intl.js";
+import { intl } from "../intl/intl.js";
 import { localeMethods } from "../intl/methods.js";
 import { callMCPTool, mcp, servers, ToolError } from "../mcp.js";
 import { native } from "../native.js";
@@ -13,11 +13,14 @@ import { structuredClone } from "../web/clone.js";
 import { crypto } from "../web/crypto.js";
 import { TextDecoder, TextEncoder } from "../web/encoding.js";
 import { AbortController, AbortSignal, CustomEvent, Event, EventTarget } from "../web/events.js";
+import { Headers, Response } from "../web/http.js";
+import { webStreams } from "../web/streams.js";
 import { URL, URLSearchParams } from "../web/url.js";
-import { dateMethods } from "./dates.js";
+import { unsupported } from "./absent.js";
 import { watchPromises } from "./forgotten-await.js";
 import { parse, stringify } from "./json.js";
 import { require } from "./modules.js";
+import { any, dateMethods } from "./v8-texts.js";
 
 /**
  * Defines properties the way built-ins are: replaceable, and not enumerable.
@@ -34,13 +37,34 @@ const module = { exports: {} };
 const { promises: _, ...timerFunctions } = timersModule;
 
 define(globalThis, { mcp, servers, callMCPTool, ToolError });
-define(globalThis, { console, process, performance, Buffer, Intl, global: globalThis, ...timerFunctions });
+define(globalThis, {
+  console,
+  process,
+  performance,
+  Buffer,
+  Intl: intl,
+  global: globalThis,
+  ...timerFunctions,
+});
 define(globalThis, { require: Object.assign(require, { main: module }), module, exports: module.exports });
 define(globalThis, { __dirname: "/tmp", __filename: "/tmp/script" });
 define(globalThis, { URL, URLSearchParams, TextEncoder, TextDecoder, Blob, File, crypto, structuredClone });
-define(globalThis, { AbortController, AbortSignal, Event, CustomEvent, EventTarget });
+define(globalThis, {
+  AbortController,
+  AbortSignal,
+  Event,
+  CustomEvent,
+  EventTarget,
+  Headers,
+  Response,
+  ...webStreams,
+});
 define(JSON, { parse, stringify });
+define(Promise, { any });
 define(Math, { random: native.random });
 define(Date.prototype, dateMethods);
 for (const [prototype, methods] of localeMethods) define(prototype, methods);
+for (const name of ["$1", "$2", "$3", "$4", "$5", "$6", "$7", "$8", "$9", "lastMatch"]) {
+  Object.defineProperty(RegExp, name, { get: unsupported(`RegExp.${name}`, "use the result of `match`") });
+}
 watchPromises();

@@ -18,7 +18,8 @@ class Fault {
  * @returns {string | undefined}
  */
 export function explainInvalidJson(text) {
-  if (["undefined", "NaN", "Infinity", "[object Object]"].includes(text)) return `"${text}" is not valid JSON`;
+  if (["undefined", "NaN", "Infinity", "[object Object]"].includes(text))
+    return `"${text}" is not valid JSON`;
   try {
     new Checker(text).document();
   } catch (fault) {
@@ -80,7 +81,8 @@ class Checker {
       if (!this.take("\\")) this.fail("Bad control character in string literal in");
       if (this.at === this.text.length) this.unexpected();
       if (this.take("u")) {
-        for (let digit = 0; digit < 4; digit++) if (!this.match(/[\da-f]/iy)) this.fail("Bad Unicode escape in");
+        for (let digit = 0; digit < 4; digit++)
+          if (!this.match(/[\da-f]/iy)) this.fail("Bad Unicode escape in");
       } else if (!this.match(/["\\/bfnrt]/y)) this.fail("Bad escaped character in");
     }
   }

@@ -102,7 +102,7 @@ export class Link {
   }
 
   /**
-   * Declares a session's top-level name, leaving it the value that it had.
+   * Declares a top-level name as a global, leaving it the value that it had.
    * @param {string} name
    */
   keep(name) {

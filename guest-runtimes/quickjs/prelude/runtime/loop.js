@@ -4,7 +4,7 @@ import { native } from "../native.js";
 import { TimerQueue } from "./timer-queue.js";
 
 /** @import { Answer } from "../../native.js" */
-/** @typedef {{ error: unknown } | { exitCode: number }} Ending */
+/** @typedef {{ error: unknown, line?: number } | { exitCode: number }} Ending */
 /** @typedef {{ promise: Promise<unknown>, label: string, settle(answer: Answer): void }} Request */
 
 /** The clock stands still while immediates follow one another, so it is let on after this many. */
@@ -44,7 +44,7 @@ export function run(start) {
       native.runJobs();
     });
     turnUntilIdle();
-    perform(() => listener.emit("exit", 0));
+    perform(() => listener.emit("exit"));
   });
   running = false;
   for (const id of requests.keys()) native.cancel(id);
@@ -102,7 +102,8 @@ function turnUntilIdle() {
     let deadline = timers.next()?.deadline;
     if (immediates.size > 0) {
       for (const immediate of [...immediates]) if (immediates.delete(immediate)) perform(immediate);
-      if (++immediateRounds % IMMEDIATE_ROUNDS_PER_MS !== 0 || (requests.size === 0 && !timers.next())) continue;
+      if (++immediateRounds % IMMEDIATE_ROUNDS_PER_MS !== 0 || (requests.size === 0 && !timers.next()))
+        continue;
       deadline = Math.min(timers.next()?.deadline ?? Infinity, native.now() + 1);
     }
     const completion = native.wait(deadline);

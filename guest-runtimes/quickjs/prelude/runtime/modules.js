@@ -16,6 +16,7 @@ import { timerPromises, timersModule } from "../node/timers.js";
 import { querystring, urlModule } from "../node/url.js";
 import { util } from "../node/util.js";
 import { zlib } from "../node/zlib.js";
+import { webStreams } from "../web/streams.js";
 import { adviceFor } from "./absent.js";
 import { codedError } from "./errors.js";
 
@@ -43,6 +44,7 @@ const BUILT_IN = new Map(
     stream,
     "stream/consumers": consumers,
     "stream/promises": stream.promises,
+    "stream/web": webStreams,
     string_decoder: { StringDecoder },
     timers: timersModule,
     "timers/promises": timerPromises,
@@ -99,7 +101,8 @@ function toolModule(file) {
   const match = /(?:^|\/)servers(?:\/([^/]+)(?:\/(.+))?)?$/.exec(file);
   if (!match) return /^[./].*\bclient$/.test(file) ? CLIENT : undefined;
   const [, server, tool] = match;
-  if (server === undefined) return openModule(servers, (name) => (name === "servers" ? servers : servers[name]));
+  if (server === undefined)
+    return openModule(servers, (name) => (name === "servers" ? servers : servers[name]));
   if (tool !== undefined) return openModule(servers[server][tool], () => servers[server][tool]);
   if (server === "client") return CLIENT;
   return server === "discovery" ? DISCOVERY : openModule(servers[server], (name) => servers[server][name]);

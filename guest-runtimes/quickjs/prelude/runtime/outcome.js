@@ -57,10 +57,10 @@ function printed(value) {
 
 /**
  * @param {unknown} error
- * @param {string} [kind]
+ * @param {{ kind?: string, line?: number }} known The line serves if the error has none of its own.
  * @returns {Outcome}
  */
-export function describeError(error, kind) {
+export function describeError(error, known) {
   const frames = framesOf(error);
   try {
     let traceback = formatFrames(frames);
@@ -69,8 +69,9 @@ export function describeError(error, kind) {
       traceback += `\n${label}: ${headline(cause)}${formatFrames(framesOf(cause))}`;
       line ??= scriptLine(framesOf(cause));
     }
+    line ??= known.line;
     const message = error instanceof Error ? headline(error) : `Uncaught ${printed(error)}`;
-    return { error: { kind: kind ?? errorKind(error), message, line, traceback: traceback.slice(1) } };
+    return { error: { kind: known.kind ?? errorKind(error), message, line, traceback: traceback.slice(1) } };
   } catch {
     const message = "Uncaught error that cannot be printed";
     return { error: { kind: "exception", message, line: scriptLine(frames), traceback: "" } };

@@ -7,13 +7,17 @@ import { reword } from "./wording.js";
 /** @typedef {{ name: string, path: string, mode: Mode, code: string, locate: Locate }} Source */
 /** @typedef {{ source: Source, line: number, column: number, caller: string }} Frame */
 
+const CODE_CONTEXT_BYTES = 160;
+
 /** By the file name that QuickJS knows them under. @type {Map<string | null, Source>} */
 const sources = new Map();
-/** @type {WeakMap<object, Frame[]>} */
+/** Most errors are caught and never shown, so frames are worked out on demand. @type {WeakMap<object, () => Frame[]>} */
 const errorFrames = new WeakMap();
 /** A thrown value that is not an error has nowhere to keep its frames. */
 const lastThrown = { value: /** @type {unknown} */ (undefined), sites: /** @type {CallSite[]} */ ([]) };
 const siteProbe = {};
+/** Stands for a stack that nobody has read yet. */
+const UNWRITTEN = "(stack)";
 
 /** @type {Source} */
 let current;
@@ -34,7 +38,7 @@ export function compile(text, name, mode) {
   const translation = native.translate(text, mode);
   if ("error" in translation) {
     const { line, column } = translation;
-    throw withFrames(new SyntaxError(translation.error), [{ source, line, column, caller: "" }]);
+    throw withFrames(new SyntaxError(translation.error), () => [{ source, line, column, caller: "" }]);
   }
   const fileName = `source ${sources.size}`;
   sources.set(fileName, Object.assign(source, translation));
@@ -53,14 +57,14 @@ export function captureSites() {
  * @param {E} error
  * @param {CallSite[]} sites
  */
-export const withSites = (error, sites) => withFrames(error, toFrames(sites));
+export const withSites = (error, sites) => withFrames(error, () => toFrames(sites));
 
 /**
  * @param {unknown} thrown
  * @returns {Frame[]}
  */
 export function framesOf(thrown) {
-  const own = errorFrames.get(/** @type {object} */ (thrown));
+  const own = errorFrames.get(/** @type {object} */ (thrown))?.();
   return own ?? (Object.is(thrown, lastThrown.value) ? toFrames(lastThrown.sites) : []);
 }
 
@@ -93,11 +97,10 @@ export function toFrames(sites) {
 /**
  * @template {Error} E
  * @param {E} error
- * @param {Frame[]} frames
+ * @param {() => Frame[]} frames
  */
 function withFrames(error, frames) {
   errorFrames.set(error, frames);
-  error.stack = `${error}${formatFrames(frames)}`;
   return error;
 }
 
@@ -113,27 +116,30 @@ function prepareStackTrace(thrown, sites) {
     lastThrown.sites = sites;
     return "Error";
   }
-  let frames = errorFrames.get(thrown);
-  if (!frames) {
-    frames = toFrames(sites);
-    errorFrames.set(thrown, frames);
-    reword(thrown, () => codeAt(sites[0]));
+  if (!errorFrames.has(thrown)) {
+    errorFrames.set(thrown, () => toFrames(sites));
+    const inBuiltIn = sites[0]?.isNative() ?? false;
+    reword(thrown, inBuiltIn, () => codeAt(sites.find((site) => sources.has(site.getFileName()))));
   }
-  return `${Error.prototype.toString.call(thrown)}${formatFrames(frames)}`;
+  // QuickJS gives a `DOMException` a plain property, which no getter stands before.
+  return thrown instanceof DOMException ? stackText(thrown) : UNWRITTEN;
 }
+
+/** @param {unknown} error */
+const stackText = (error) => `${Error.prototype.toString.call(error)}${formatFrames(framesOf(error))}`;
 
 /**
  * The line of code at a site, split at its column.
  * @param {CallSite | undefined} site
- * @returns {[before: string, after: string]}
  */
 function codeAt(site) {
   const code = site && sources.get(site.getFileName())?.code;
-  if (!site || !code) return ["", ""];
+  if (!site || !code) return { before: "", after: "" };
   const line = native.encodeUtf8(code.split("\n", site.getLineNumber()).at(-1) ?? "");
   const decode = (/** @type {Uint8Array} */ bytes) => native.decode(bytes, "utf-8", false) ?? "";
   const column = site.getColumnNumber() - 1;
-  return [decode(line.subarray(0, column)), decode(line.subarray(column))];
+  const [start, end] = [Math.max(column - CODE_CONTEXT_BYTES, 0), column + CODE_CONTEXT_BYTES];
+  return { before: decode(line.subarray(start, column)), after: decode(line.subarray(column, end)) };
 }
 
 /** @type {(target: object) => void} */
@@ -142,3 +148,22 @@ const captureStackTrace = Reflect.get(Error, "captureStackTrace");
 // The prelude's own frames are not shown, but they count.
 Error.stackTraceLimit = 24;
 Error.prepareStackTrace = native.withSpareStack(prepareStackTrace);
+
+// As in V8, a stack is written when it is read, by when a subclass has set its name.
+const stackProperty = Object.getOwnPropertyDescriptor(Error.prototype, "stack");
+Object.defineProperty(Error.prototype, "stack", {
+  ...stackProperty,
+  get() {
+    const stack = stackProperty?.get?.call(this);
+    return stack === UNWRITTEN ? stackText(this) : stack;
+  },
+});
+Reflect.set(Error, "captureStackTrace", (/** @type {any} */ target) => {
+  const sites = captureSites();
+  errorFrames.set(target, () => toFrames(sites));
+  if (Error.isError(target)) return;
+  const get = () => stackText(target);
+  const set = (/** @type {unknown} */ value) =>
+    Object.defineProperty(target, "stack", { value, writable: true });
+  Object.defineProperty(target, "stack", { get, set, configurable: true });
+});

@@ -4,6 +4,7 @@ import { inspect } from "../inspect/inspect.js";
 import { customInspect } from "../inspect/kinds.js";
 import { codec, toBytes } from "../node/encodings.js";
 import { joinBytes } from "../node/string-decoder.js";
+import { ReadableStream } from "./readable-stream.js";
 
 export class Blob {
   /** @type {Uint8Array<ArrayBuffer>} */
@@ -31,6 +32,10 @@ export class Blob {
   /** @type {(start?: number, end?: number, type?: string) => Blob} */
   slice(start, end, type) {
     return new Blob([this.#bytes.subarray(start, end)], { type });
+  }
+
+  stream() {
+    return ReadableStream.from([this.#bytes.slice()]);
   }
 
   async bytes() {

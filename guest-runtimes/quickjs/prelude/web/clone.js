@@ -20,12 +20,19 @@ function clone(value, copies) {
   else if (kind === "Set") for (const item of value) copy.add(clone(item, copies));
   else if (kind === "Error") {
     copy.stack = value.stack;
-    if ("cause" in value) Object.defineProperty(copy, "cause", { value: clone(value.cause, copies), writable: true });
+    if ("cause" in value)
+      Object.defineProperty(copy, "cause", { value: clone(value.cause, copies), writable: true });
   } else if (kind === "Object" || kind === "Array") {
     for (const key of Object.keys(value)) {
       const item = clone(value[key], copies);
       if (key !== "__proto__") copy[key] = item;
-      else Object.defineProperty(copy, key, { value: item, writable: true, enumerable: true, configurable: true });
+      else
+        Object.defineProperty(copy, key, {
+          value: item,
+          writable: true,
+          enumerable: true,
+          configurable: true,
+        });
     }
   }
   return copy;

@@ -17,7 +17,8 @@ const nameOf = (algorithm) => `${algorithm?.name ?? algorithm}`.toUpperCase();
 /** @type {(key: any, name: string) => Uint8Array} */
 function secretOf(key, name) {
   const secret = secrets.get(key);
-  if (!secret || key.algorithm.name !== name) throw new DOMException(`The key is not for ${name}`, "InvalidAccessError");
+  if (!secret || key.algorithm.name !== name)
+    throw new DOMException(`The key is not for ${name}`, "InvalidAccessError");
   return secret;
 }
 
@@ -41,11 +42,18 @@ const subtle = {
   /** @type {(algorithm: unknown, key: object, data: unknown) => Promise<ArrayBuffer>} */
   sign: async (algorithm, key, data) => sign(algorithm, key, data).buffer,
   /** @type {(algorithm: unknown, key: object, signature: unknown, data: unknown) => Promise<boolean>} */
-  verify: async (algorithm, key, signature, data) => sign(algorithm, key, data).toHex() === toBytes(signature).toHex(),
+  verify: async (algorithm, key, signature, data) =>
+    sign(algorithm, key, data).toHex() === toBytes(signature).toHex(),
   /** @type {(algorithm: any, key: object, bits: number) => Promise<ArrayBuffer>} */
   async deriveBits(algorithm, key, bits) {
     const { hash, salt, iterations } = algorithm;
-    return pbkdf2(digestName(nameOf(hash)), secretOf(key, nameOf(algorithm)), toBytes(salt), iterations, bits / 8).buffer;
+    return pbkdf2(
+      digestName(nameOf(hash)),
+      secretOf(key, nameOf(algorithm)),
+      toBytes(salt),
+      iterations,
+      bits / 8,
+    ).buffer;
   },
 };
 

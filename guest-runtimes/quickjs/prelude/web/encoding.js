@@ -32,7 +32,8 @@ export class TextDecoder {
 
   constructor(label = "utf-8", { fatal = false, ignoreBOM = false } = {}) {
     const encoding = native.encodingName(`${label}`)?.toLowerCase();
-    if (!encoding) throw codedError(RangeError, "ERR_ENCODING_NOT_SUPPORTED", `The "${label}" encoding is not supported`);
+    if (!encoding)
+      throw codedError(RangeError, "ERR_ENCODING_NOT_SUPPORTED", `The "${label}" encoding is not supported`);
     this.encoding = encoding;
     this.fatal = Boolean(fatal);
     this.ignoreBOM = Boolean(ignoreBOM);

@@ -54,10 +54,17 @@ export class URLSearchParams {
   constructor(init) {
     if (Object(init) !== init) this.#pairs = parseQuery(text(init ?? ""));
     else {
-      this.#pairs = Array.from(init[Symbol.iterator] ? init : Object.entries(init), (/** @type {any} */ pair) => {
-        if (typeof pair === "object" && pair?.length === 2) return [text(pair[0]), text(pair[1])];
-        throw codedError(TypeError, "ERR_INVALID_TUPLE", "Each query pair must be an iterable [name, value] tuple");
-      });
+      this.#pairs = Array.from(
+        init[Symbol.iterator] ? init : Object.entries(init),
+        (/** @type {any} */ pair) => {
+          if (typeof pair === "object" && pair?.length === 2) return [text(pair[0]), text(pair[1])];
+          throw codedError(
+            TypeError,
+            "ERR_INVALID_TUPLE",
+            "Each query pair must be an iterable [name, value] tuple",
+          );
+        },
+      );
     }
   }
 
@@ -136,7 +143,9 @@ export class URLSearchParams {
     const entries = this.#pairs.map((pair) => pair.map((it) => inspect(it)).join(" => "));
     if (entries.length === 0) return "URLSearchParams {}";
     const isLong = entries.join(", ").length > inspect.defaultOptions.breakLength;
-    return isLong ? `URLSearchParams {\n  ${entries.join(",\n  ")} }` : `URLSearchParams { ${entries.join(", ")} }`;
+    return isLong
+      ? `URLSearchParams {\n  ${entries.join(",\n  ")} }`
+      : `URLSearchParams { ${entries.join(", ")} }`;
   }
 }
 
@@ -152,7 +161,8 @@ const tryParse = (input, base) => native.parseUrl(text(input), base === undefine
 /** @type {(input: unknown, base?: unknown) => Record<string, string>} */
 function parse(input, base) {
   const components = tryParse(input, base);
-  if (!components) throw Object.assign(codedError(TypeError, "ERR_INVALID_URL", "Invalid URL"), { input: text(input) });
+  if (!components)
+    throw Object.assign(codedError(TypeError, "ERR_INVALID_URL", "Invalid URL"), { input: text(input) });
   return components;
 }
 
@@ -170,7 +180,8 @@ export class URL {
         },
         /** @this {URL} */
         set(value) {
-          if (name === "origin") throw new TypeError("Cannot set property origin of #<URL> which has only a getter");
+          if (name === "origin")
+            throw new TypeError("Cannot set property origin of #<URL> which has only a getter");
           this.#components = name === "href" ? parse(value) : native.updateUrl(`${this}`, name, text(value));
           if (name === "href" || name === "search") this.#loadParams();
         },

@@ -9,7 +9,7 @@ use icu_list::options::{ListFormatterOptions, ListLength};
 use icu_locale::{LocaleCanonicalizer, LocaleExpander};
 use icu_segmenter::{GraphemeClusterSegmenter, SentenceSegmenter, WordSegmenter};
 use rquickjs::convert::List;
-use rquickjs::{Ctx, Function, Object, Result};
+use rquickjs::{Coerced, Ctx, Function, Object, Result, String as JsString};
 use writeable::Writeable;
 
 use super::{Parts, PartsOf, locale};
@@ -55,8 +55,9 @@ fn collator<'js>(
     options.case_level = (sensitivity == "case").then_some(CaseLevel::On);
     options.alternate_handling = ignore_punctuation.then_some(AlternateHandling::Shifted);
     let collator = Collator::try_new(locale(&ctx, &tag)?.into(), options).or_throw(&ctx)?;
-    Function::new(ctx, move |left: Text<'js>, right: Text<'js>| {
-        collator.compare_utf8(left.as_bytes(), right.as_bytes()) as i32
+    Function::new(ctx, move |left: Coerced<JsString<'js>>, right: Coerced<JsString<'js>>| -> Result<i32> {
+        let (left, right) = (left.0.to_cstring()?, right.0.to_cstring()?);
+        Ok(collator.compare_utf8(left.as_bytes(), right.as_bytes()) as i32)
     })
 }
 

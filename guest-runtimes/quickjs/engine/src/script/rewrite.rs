@@ -1,8 +1,9 @@
 //! Rewrites a program's top level as the body of an async function, copying all the rest.
 
 use oxc_ast::ast::{
-    Declaration, ExportDefaultDeclaration, ExportDefaultDeclarationKind as DefaultKind, Expression,
-    ImportDeclaration, ImportDeclarationSpecifier as Specifier, Program, Statement, VariableDeclaration,
+    AssignmentTarget, Declaration, ExportDefaultDeclaration, ExportDefaultDeclarationKind as DefaultKind,
+    Expression, ImportDeclaration, ImportDeclarationSpecifier as Specifier, Program, Statement,
+    VariableDeclaration,
 };
 use oxc_span::{GetSpan, Span};
 
@@ -111,6 +112,15 @@ impl Rewriter<'_, '_> {
                         self.add(at, &format!("$link.forward([{load}], 0, {:?});", name.name().as_str()))
                     }
                     None => self.add(at, &format!("$link.forwardAll({load});")),
+                }
+            }
+            // Models used to a REPL write `total = 0`, which strict code would refuse.
+            Statement::ExpressionStatement(statement) => {
+                if let Expression::AssignmentExpression(assignment) = &statement.expression
+                    && let AssignmentTarget::AssignmentTargetIdentifier(target) = &assignment.left
+                    && assignment.operator.is_assign()
+                {
+                    self.add(at, &format!("$link.keep({:?});", target.name.as_str()));
                 }
             }
             _ => {

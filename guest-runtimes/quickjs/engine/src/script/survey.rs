@@ -1,8 +1,9 @@
 //! One walk over a program, for the changes and facts that lie below its top level.
 
+use oxc_allocator::ArenaVec;
 use oxc_ast::ast::{
     ArrowFunctionExpression, AwaitExpression, ForOfStatement, FunctionBody, IdentifierReference,
-    ImportExpression, ImportMeta, Program,
+    ImportExpression, ImportMeta, Program, Statement,
 };
 use oxc_ast_visit::{Visit, walk};
 use oxc_span::{GetSpan, Span};
@@ -65,6 +66,18 @@ impl<'a> Visit<'a> for Survey<'_> {
             self.note_line(it.right.span());
         }
         walk::walk_for_of_statement(self, it);
+    }
+
+    /// QuickJS gives a failed destructuring the position of the last expression statement before it.
+    fn visit_statements(&mut self, it: &ArenaVec<'a, Statement<'a>>) {
+        for statement in it {
+            if let Statement::VariableDeclaration(variables) = statement
+                && variables.declarations.iter().any(|it| it.id.is_destructuring_pattern())
+            {
+                self.patches.push(Patch { span: Span::empty(variables.span.start), text: "0;".to_owned() });
+            }
+        }
+        walk::walk_statements(self, it);
     }
 
     fn visit_function_body(&mut self, it: &FunctionBody<'a>) {
