@@ -1,7 +1,7 @@
 //! The way back from a run to whoever asked for it: an MCP client, a terminal or nobody.
 
 use async_trait::async_trait;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 /// Lets a run reach the person behind a request while it is under way.
 #[async_trait]
@@ -12,8 +12,28 @@ pub(crate) trait Caller: Send + Sync {
         None
     }
 
+    /// Asks whether a call may be made. `None` means that there is nobody to ask.
+    async fn approve(&self, question: &str) -> Option<Approval> {
+        let remember =
+            json!({"type": "boolean", "title": "Allow this tool for the rest of the run", "default": false});
+        let schema = json!({"type": "object", "properties": {"remember": remember}});
+        let result = self.elicit(json!({"message": question, "requestedSchema": schema})).await?;
+        Some(match result["action"].as_str() {
+            Some("accept") if result["content"]["remember"] == true => Approval::ForRun,
+            Some("accept") => Approval::Once,
+            _ => Approval::Refused,
+        })
+    }
+
     /// Says what a long call is doing. Must not block.
     fn progress(&self, _message: &str) {}
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Approval {
+    Once,
+    ForRun,
+    Refused,
 }
 
 /// The caller of an unattended run.

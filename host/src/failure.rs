@@ -34,6 +34,8 @@ pub(crate) enum FailureKind {
     Unavailable,
     Timeout,
     TooLarge,
+    /// Nobody waited for the answer, so no script ever sees this kind.
+    Cancelled,
 }
 
 impl FailureKind {
@@ -47,6 +49,7 @@ impl FailureKind {
             Self::Unavailable => "unavailable",
             Self::Timeout => "timeout",
             Self::TooLarge => "too_large",
+            Self::Cancelled => "cancelled",
         }
     }
 }

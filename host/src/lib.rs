@@ -1,15 +1,61 @@
-//! Runs agent-written code in WebAssembly, with MCP tools as its only way out.
+//! Runs agent-written JavaScript, TypeScript and Python in WebAssembly, with MCP tools as its only
+//! way out.
+//!
+//! ```
+//! use wasm_exec::{Config, Executor, Language, Request};
+//!
+//! # #[tokio::main]
+//! # async fn main() -> Result<(), Box<dyn std::error::Error>> {
+//! // `Config::load("mcp.json")` would give scripts that file's servers to call.
+//! let executor = Executor::new(Config::default())?;
+//!
+//! let request = Request::new(Language::Python, "print('adding'); sum(mcp.input)")
+//!     .input(serde_json::json!([1, 2, 3]))
+//!     .fuel(1_000_000_000);
+//! let report = executor.run(request).await;
+//! assert_eq!(report.stdout, "adding\n");
+//! assert_eq!(report.value, 6);
+//!
+//! executor.shutdown().await;
+//! # Ok(())
+//! # }
+//! ```
 
+mod broker;
 mod caller;
+mod cli;
 mod config;
+mod content;
 mod discovery;
+mod executor;
 mod failure;
+mod files;
+mod journal;
+mod json;
 mod language;
+mod limits;
 mod privacy;
+mod replay;
+mod reply;
+mod report;
+mod sandbox;
+mod session;
+mod shelf;
+mod skills;
+mod source;
 mod storage;
+mod sync;
 mod text;
 mod tool;
+mod units;
+mod unwrap;
 mod upstream;
+mod world;
 
+/// The `wasm-exec` binary's whole `main`. Not part of the library's API.
+#[doc(hidden)]
+pub use cli::main as cli_main;
 pub use config::{Config, ConfigError};
+pub use executor::{Executor, Request, SetupError};
 pub use language::Language;
+pub use report::{CallRecord, ErrorKind, Report, RunError, Usage};

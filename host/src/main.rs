@@ -1,2 +1,5 @@
-//! x
-fn main() {}
+//! The `wasm-exec` command.
+
+fn main() -> std::process::ExitCode {
+    wasm_exec::cli_main()
+}

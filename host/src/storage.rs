@@ -1,8 +1,9 @@
 //! Where our files live, and how they are written: owner-only and whole.
 
-use std::fs::{DirBuilder, OpenOptions};
+use std::fs::{DirBuilder, DirEntry, OpenOptions};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use etcetera::BaseStrategy;
 
@@ -68,4 +69,25 @@ pub(crate) fn stage(
     fill(staged.as_file_mut())?;
     staged.as_file().sync_data()?;
     Ok(staged)
+}
+
+/// A cache folder's files with their ages and sizes, newest first.
+pub(crate) fn files_by_age(folder: &Path) -> io::Result<Vec<(Duration, u64, PathBuf)>> {
+    let describe =
+        |entry: DirEntry| entry.metadata().ok().map(|found| (age(&found), found.len(), entry.path()));
+    let mut files: Vec<_> = std::fs::read_dir(folder)?.flatten().filter_map(describe).collect();
+    files.sort();
+    Ok(files)
+}
+
+/// Random bytes from the operating system.
+pub(crate) fn random_bytes<const N: usize>() -> [u8; N] {
+    let mut bytes = [0; N];
+    getrandom::fill(&mut bytes).expect("the operating system has randomness");
+    bytes
+}
+
+/// How long ago a file last changed.
+pub(crate) fn age(file: &std::fs::Metadata) -> Duration {
+    file.modified().ok().and_then(|time| time.elapsed().ok()).unwrap_or_default()
 }

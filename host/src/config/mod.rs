@@ -22,7 +22,7 @@ use crate::storage::Home;
 use dialect::Listing;
 use document::{Document, Position};
 pub(crate) use server::{Launch, OAuthClient, Remote, RemoteProtocol, ServerConfig, Transport};
-pub(crate) use settings::Settings;
+pub(crate) use settings::{JournalStorage, Rate, SessionSettings, Settings};
 use variables::Environment;
 
 /// The MCP servers that scripts may call, and the limits and policy that apply to them.

@@ -1,13 +1,123 @@
 //! Our own part of the config: the `wasmExec` object. A key that is not known here is an error.
 
-use std::path::Path;
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
 
-#[derive(Clone, Default, serde::Deserialize)]
-#[serde(deny_unknown_fields)]
-pub(crate) struct Settings {}
+use anyhow::anyhow;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::files::Grant;
+use crate::limits::LimitChanges;
+use crate::privacy::MaskRule;
+use crate::units;
+
+#[derive(Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+pub(crate) struct Settings {
+    pub limits: LimitChanges,
+    pub policy: PolicySettings,
+    /// Globs of the tools that `serve` also lists directly.
+    pub expose: Vec<String>,
+    /// Host folders that every run sees.
+    pub dirs: Vec<Grant>,
+    /// A folder that gets a trace of every run of `serve`.
+    pub record: Option<PathBuf>,
+    /// Where skills are kept, if not in the user's own folder.
+    pub skills: Option<PathBuf>,
+    pub journals: JournalStorage,
+    pub sessions: SessionSettings,
+}
 
 impl Settings {
-    pub fn parse(value: serde_json::Value, _base_dir: &Path) -> anyhow::Result<Self> {
-        Ok(serde_json::from_value(value)?)
+    /// Relative paths start from `base_dir`.
+    pub fn parse(value: Value, base_dir: &Path) -> anyhow::Result<Self> {
+        let mut settings: Self = serde_path_to_error::deserialize(value).map_err(|error| {
+            let path = format!("wasmExec.{}", error.path());
+            anyhow!("`{}`: {}", path.trim_end_matches('.'), error.inner())
+        })?;
+        let optional = [&mut settings.record, &mut settings.skills, &mut settings.policy.audit];
+        for path in
+            optional.into_iter().flatten().chain(settings.dirs.iter_mut().map(|grant| &mut grant.host))
+        {
+            *path = match (path.strip_prefix("~"), std::env::home_dir()) {
+                (Ok(rest), Some(home)) => home.join(rest),
+                _ => base_dir.join(&*path),
+            };
+        }
+        Ok(settings)
     }
+}
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+pub(crate) struct PolicySettings {
+    pub allow: Option<Vec<String>>,
+    /// From `--allow`. A tool must pass both lists.
+    #[serde(skip_deserializing)]
+    pub allow_flags: Option<Vec<String>>,
+    pub deny: Vec<String>,
+    pub read_only: bool,
+    pub approve: Vec<String>,
+    pub rate_limit: BTreeMap<String, Rate>,
+    pub mask: Vec<MaskRule>,
+    pub unmask: Vec<String>,
+    pub audit: Option<PathBuf>,
+    pub audit_arguments: bool,
+}
+
+/// At most `calls` in any stretch of `period`.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+#[serde(try_from = "String")]
+pub(crate) struct Rate {
+    pub calls: usize,
+    pub period: Duration,
+}
+
+impl TryFrom<String> for Rate {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        let parse = || {
+            let (calls, period) = text.split_once('/')?;
+            let period = match period.trim() {
+                "d" | "day" => Duration::from_hours(24),
+                unit if unit.starts_with(char::is_alphabetic) => {
+                    units::parse_duration(&format!("1{unit}")).ok()?
+                }
+                duration => units::parse_duration(duration).ok()?,
+            };
+            Some(Self { calls: calls.trim().parse().ok().filter(|&calls| calls > 0)?, period })
+        };
+        parse()
+            .ok_or_else(|| format!("`{text}` is not a rate; write one such as `5/s`, `600/min` or `100/15m`"))
+    }
+}
+
+/// Where the journals behind sessions and resume are kept. They hold tool results.
+#[derive(Clone, Copy, Default, PartialEq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum JournalStorage {
+    #[default]
+    Disk,
+    Memory,
+}
+
+#[derive(Clone, Copy, Default, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+pub(crate) struct SessionSettings {
+    /// Past this many, the one that was used longest ago expires.
+    pub max_count: Option<std::num::NonZeroU16>,
+    /// Of one session's journal.
+    #[serde(deserialize_with = "units::size")]
+    pub max_size: Option<usize>,
+    /// Since its last use.
+    #[serde(deserialize_with = "units::duration")]
+    pub max_age: Option<Duration>,
+    #[serde(deserialize_with = "units::duration")]
+    pub max_restore: Option<Duration>,
+    /// After this, a session gives up its instance and is restored when it is next used.
+    #[serde(deserialize_with = "units::duration")]
+    pub idle: Option<Duration>,
 }

@@ -18,7 +18,8 @@ pub(super) const NAMING: Naming = Naming {
     },
 };
 
-const USED: &str = "bool dict float int list str Any Literal NotRequired TypedDict overload annotations _call";
+const USED: &str =
+    "bool dict float int list str Any Literal NotRequired TypedDict overload annotations _call";
 const SANDBOX: &str = include_str!("templates/sandbox.py");
 
 fn is_importable(name: &str) -> bool {

@@ -1,0 +1,72 @@
+//! Asking the person before a call that the policy wants approved.
+
+use std::collections::HashMap;
+
+use serde_json::Value;
+
+use crate::caller::{Approval, Caller};
+use crate::failure::{Failure, FailureKind};
+use crate::text::{clip, escape_controls};
+use crate::units;
+
+/// A script that retries in a loop must not be able to wear the person down.
+const MAX_REFUSALS: usize = 3;
+const MAX_SHOWN_VALUE_BYTES: usize = 2000;
+
+/// One run's approvals. The lock makes overlapping calls ask one at a time.
+#[derive(Default)]
+pub(super) struct Approvals(tokio::sync::Mutex<HashMap<String, Standing>>);
+
+#[derive(Default)]
+struct Standing {
+    allowed_for_run: bool,
+    refusals: usize,
+}
+
+impl Approvals {
+    pub async fn obtain(&self, caller: &dyn Caller, name: &str, arguments: &Value) -> Result<(), Failure> {
+        let mut standings = self.0.lock().await;
+        let standing = standings.entry(name.to_owned()).or_default();
+        let approval = match standing {
+            Standing { allowed_for_run: true, .. } => Some(Approval::ForRun),
+            Standing { refusals: MAX_REFUSALS.., .. } => Some(Approval::Refused),
+            _ => caller.approve(&escape_controls(&question(name, arguments))).await,
+        };
+        standing.allowed_for_run = approval == Some(Approval::ForRun);
+        let reason = match approval {
+            Some(Approval::Once | Approval::ForRun) => return Ok(()),
+            Some(Approval::Refused) => {
+                standing.refusals += 1;
+                "the person did not give it"
+            }
+            None => {
+                "there is nobody to ask; run it at a terminal, or from a client that supports elicitation"
+            }
+        };
+        Err(Failure::new(
+            FailureKind::Denied,
+            format!("`{name}` needs approval (`wasmExec.policy.approve`), and {reason}"),
+        ))
+    }
+}
+
+/// Long values are cut one by one, so that a long one cannot push another out of sight.
+fn question(name: &str, arguments: &Value) -> String {
+    const MAX_SHOWN_ARGUMENTS: usize = 50;
+    let mut lines = vec![format!("Allow a call to {name}?")];
+    let arguments: Vec<_> = arguments.as_object().into_iter().flatten().collect();
+    for (key, value) in arguments.iter().take(MAX_SHOWN_ARGUMENTS) {
+        let value = value.to_string();
+        let size = (value.len() > MAX_SHOWN_VALUE_BYTES)
+            .then(|| format!(" ({} in all)", units::show_size(value.len())));
+        let key = clip(key, 100).escape_debug().to_string();
+        lines.push(format!("  {key}: {}{}", clip(&value, MAX_SHOWN_VALUE_BYTES), size.unwrap_or_default()));
+    }
+    if arguments.len() > MAX_SHOWN_ARGUMENTS {
+        lines.push(format!(
+            "  … and {} not shown",
+            units::count(arguments.len() - MAX_SHOWN_ARGUMENTS, "more argument")
+        ));
+    }
+    lines.join("\n")
+}

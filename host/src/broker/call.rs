@@ -1,0 +1,302 @@
+//! One call's way to an upstream and back.
+
+use std::sync::{Arc, Mutex};
+use std::time::Instant;
+
+use serde_json::{Value, json};
+
+use super::Access;
+use super::audit::CallLine;
+use crate::discovery::{resolve_server, resolve_tool, signature, split_qualified};
+use crate::failure::{Failure, FailureKind};
+use crate::sync::lock;
+use crate::tool::Tool;
+use crate::upstream::Upstream;
+use crate::world::{Answer, Call, LIST_RESOURCES, Target};
+use crate::{json, units};
+
+/// How far a call has got, for whoever gives up on it.
+pub(crate) struct Progress(Mutex<Stage>);
+
+struct Stage {
+    target: Target,
+    decision: &'static str,
+    sent: bool,
+}
+
+impl Progress {
+    pub fn new(call: &Call) -> Self {
+        Self(Mutex::new(Stage { target: Target::unresolved(call), decision: "undecided", sent: false }))
+    }
+
+    pub fn was_sent(&self) -> bool {
+        lock(&self.0).sent
+    }
+
+    pub fn abandoned(&self) -> Answer {
+        let stage = lock(&self.0);
+        let failure = Failure::new(FailureKind::Cancelled, "the call was cancelled");
+        Answer::failed(stage.target.clone(), Failure { outcome_unknown: stage.sent, ..failure })
+    }
+}
+
+/// What a call's names stand for. A request for resources has no tool.
+struct Route {
+    upstream: Arc<Upstream>,
+    tool: Option<(Arc<Tool>, Arc<[Arc<Tool>]>)>,
+    target: Target,
+}
+
+impl Access {
+    /// Dropping the future cancels the call upstream.
+    pub async fn call(self: Arc<Self>, call: Call, progress: Arc<Progress>) -> Answer {
+        let mut line = AuditOnDrop {
+            access: &self,
+            call: &call,
+            progress: &progress,
+            started: Instant::now(),
+            outcome: None,
+        };
+        let outcome =
+            self.attempt(&call, &progress).await.map_err(|failure| self.sanitise(failure, &progress));
+        let answer = Answer {
+            target: lock(&progress.0).target.clone(),
+            outcome: outcome.map(Arc::new),
+            reused: false,
+        };
+        line.outcome = Some(outcome_name(&answer));
+        answer
+    }
+
+    /// Calls a tool outside any script, and gives the whole MCP result.
+    pub async fn call_tool(
+        self: &Arc<Self>,
+        server: &str,
+        tool: &str,
+        arguments: Value,
+    ) -> Result<Value, Failure> {
+        let arguments = Arc::new(if arguments.is_null() { json!({}) } else { arguments });
+        let call = Call { server: server.into(), tool: tool.into(), arguments, resource: false };
+        let progress = Arc::new(Progress::new(&call));
+        let answer =
+            tokio::time::timeout_at(self.deadline.into(), self.clone().call(call, progress.clone())).await;
+        let late = || {
+            Failure::new(
+                FailureKind::Timeout,
+                format!("`{server}.{tool}` did not answer within `wasmExec.limits.timeout`"),
+            )
+        };
+        answer
+            .map_err(|_| Failure { outcome_unknown: progress.was_sent(), ..late() })?
+            .outcome
+            .map(Arc::unwrap_or_clone)
+    }
+
+    /// What a call would reach, if the policy lets it. Starts nothing whose tools are known.
+    pub async fn permitted_target(&self, call: &Call) -> Option<Target> {
+        let Route { target, .. } = self.route(call, false).await.ok()?;
+        self.permit(&target.server, &target.tool, target.read_only).ok().map(|()| target)
+    }
+
+    /// Logs a call that was settled without asking an upstream.
+    pub fn audit_unsent(&self, target: &Target, call: &Call, decision: &'static str) {
+        let outcome = if decision == "denied" { "denied" } else { "ok" };
+        self.audit_call(target, &call.arguments, decision, outcome, Instant::now());
+    }
+
+    async fn attempt(&self, call: &Call, progress: &Progress) -> Result<Value, Failure> {
+        let broker = &self.broker;
+        let decide = |decision| lock(&progress.0).decision = decision;
+        let Route { upstream, tool, target } = self.route(call, true).await?;
+        let name = target.name();
+        lock(&progress.0).target = target.clone();
+
+        decide("denied");
+        self.permit(&target.server, &target.tool, target.read_only)?;
+        broker.redactor.refuse_marker(&call.arguments)?;
+        let mut arguments = Value::clone(&call.arguments);
+        broker.masker.unmask(
+            &mut arguments,
+            &target.server,
+            broker.policy.unmask.matches(&name),
+            &self.vault,
+        )?;
+        decide("allowed");
+        if let Some((tool, siblings)) = &tool {
+            self.check_arguments(&target.server, tool, siblings, &arguments, &call.arguments)?;
+        }
+        if broker.policy.approve.matches(&name) {
+            decide("denied");
+            self.approvals.obtain(&*self.caller, &name, &call.arguments).await?;
+            decide("approved");
+        }
+        let timeout = upstream.config().call_timeout.or(broker.call_timeout);
+        let patience = timeout.map_or(self.deadline, |timeout| self.deadline.min(Instant::now() + timeout));
+        broker.rate_limits.take_turn(&name, patience).await?;
+        if let Some(audit) = &broker.audit {
+            audit.ensure_writable().inspect_err(|_| decide("denied"))?;
+        }
+
+        lock(&progress.0).sent = true;
+        let sending = self.send(&upstream, tool.as_ref().map(|(tool, _)| &**tool), call, arguments);
+        let mut result = match timeout {
+            None => sending.await?,
+            Some(timeout) => tokio::time::timeout(timeout, sending).await.map_err(|_| {
+                let message = format!(
+                    "`{name}` did not answer within {} (`wasmExec.limits.callTimeout`); it may still have taken effect",
+                    units::show_duration(timeout)
+                );
+                Failure::new(FailureKind::Timeout, message).with_unknown_outcome()
+            })??,
+        };
+        // From here on the tool has done its work, whether or not the script can be told so.
+        if json::depth(&result) > json::MAX_DEPTH {
+            let message = format!("the result of `{name}` is nested more than {} deep", json::MAX_DEPTH);
+            return Err(Failure::new(FailureKind::TooLarge, message).with_unknown_outcome());
+        }
+        broker.redactor().redact(&mut result);
+        broker
+            .masker
+            .mask_result(&mut result, &target.server, &self.vault)
+            .map_err(Failure::with_unknown_outcome)?;
+        if let Some((tool, _)) = &tool {
+            broker.knowledge.observe(&target.server, tool, &result);
+        }
+        Ok(result)
+    }
+
+    /// With `live`, an allowed tool is looked up in the running server's own list.
+    async fn route(&self, call: &Call, live: bool) -> Result<Route, Failure> {
+        let upstreams = self.broker.upstreams.all();
+        let servers: Vec<&str> = upstreams.iter().map(|upstream| upstream.name()).collect();
+        let (server, wanted) = match call.server.as_str() {
+            "" if !call.resource => split_qualified(&call.tool, &servers)?,
+            server => (server, call.tool.as_str()),
+        };
+        let upstream = upstreams[resolve_server(server, &servers)?].clone();
+        let server = upstream.name();
+        if call.resource {
+            let target = Target { server: server.into(), read_only: true, ..Target::unresolved(call) };
+            return Ok(Route { upstream, tool: None, target });
+        }
+        let visible = |tool: &Tool| self.permit(server, &tool.name, tool.is_read_only()).is_ok();
+        let known = upstream.known_tools();
+        let is_denied =
+            |tools: &Arc<[_]>| resolve_tool(server, wanted, tools, &visible).is_ok_and(|tool| !visible(tool));
+        let tools = match known {
+            Some(tools) if !live || is_denied(&tools) => tools,
+            _ => upstream.live_tools().await?,
+        };
+        let tool = resolve_tool(server, wanted, &tools, &visible)?.clone();
+        let target = Target {
+            server: server.into(),
+            tool: tool.name.clone(),
+            read_only: tool.is_read_only(),
+            wrapped: tool.wrapped_result_schema().is_some(),
+        };
+        Ok(Route { upstream, tool: Some((tool, tools)), target })
+    }
+
+    /// `written` is the arguments as the script wrote them, with tokens in place of private data.
+    fn check_arguments(
+        &self,
+        server: &str,
+        tool: &Arc<Tool>,
+        siblings: &[Arc<Tool>],
+        arguments: &Value,
+        written: &Value,
+    ) -> Result<(), Failure> {
+        let checker = self.broker.knowledge.checker(server, tool);
+        let Err(mut problems) = checker.check(arguments) else { return Ok(()) };
+        // A message quotes values, perhaps cut short so that the masker would no longer know them.
+        if arguments != written {
+            problems =
+                checker.check(written).err().unwrap_or("- a masked value does not fit its parameter".into());
+        }
+        let signature = signature(server, tool, siblings, None, self.language);
+        let message = format!("invalid arguments for `{server}.{}`:\n{problems}\n\n{signature}", tool.name);
+        Err(Failure::new(FailureKind::InvalidArguments, message))
+    }
+
+    async fn send(
+        &self,
+        upstream: &Arc<Upstream>,
+        tool: Option<&Tool>,
+        call: &Call,
+        arguments: Value,
+    ) -> Result<Value, Failure> {
+        let caller = self.guarded_caller(upstream.name());
+        match (tool, arguments) {
+            (Some(tool), Value::Object(arguments)) => upstream.call(&tool.name, arguments, &caller).await,
+            (Some(_), _) => {
+                Err(Failure::new(FailureKind::InvalidArguments, "the arguments must be one object"))
+            }
+            (None, _) if call.tool == LIST_RESOURCES => upstream.list_resources().await,
+            (None, arguments) => {
+                upstream.read_resource(arguments["uri"].as_str().unwrap_or_default(), &caller).await
+            }
+        }
+    }
+
+    /// A failure can quote an upstream: its error, its stderr or its schema.
+    fn sanitise(&self, failure: Failure, progress: &Progress) -> Failure {
+        let message = self.broker.redact(&failure.message);
+        // These quote the script's own arguments, and masking those would tell it a value's token.
+        if matches!(
+            failure.kind,
+            FailureKind::InvalidArguments | FailureKind::UnknownTool | FailureKind::Denied
+        ) && !progress.was_sent()
+        {
+            return Failure { message, ..failure };
+        }
+        let masked = self.broker.masker.mask_text(&message, &lock(&progress.0).target.server, &self.vault);
+        Failure { message: masked.unwrap_or_else(|refusal| refusal.message), ..failure }
+    }
+
+    pub(super) fn audit_call(
+        &self,
+        target: &Target,
+        arguments: &Value,
+        decision: &'static str,
+        outcome: &'static str,
+        started: Instant,
+    ) {
+        let Some(audit) = &self.broker.audit else { return };
+        let mut arguments = audit.with_arguments.then(|| arguments.clone());
+        arguments.iter_mut().for_each(|arguments| self.broker.redactor().redact(arguments));
+        audit.call(CallLine {
+            run_id: &self.run_id,
+            target,
+            decision,
+            outcome,
+            duration: started.elapsed(),
+            arguments,
+        });
+    }
+}
+
+fn outcome_name(answer: &Answer) -> &'static str {
+    match &answer.outcome {
+        Ok(_) if answer.succeeded() => "ok",
+        Ok(_) => FailureKind::Failed.as_str(),
+        Err(failure) if failure.outcome_unknown => "unknown",
+        Err(failure) => failure.kind.as_str(),
+    }
+}
+
+/// Writes a call's audit line however it ends, being dropped included.
+struct AuditOnDrop<'a> {
+    access: &'a Access,
+    call: &'a Call,
+    progress: &'a Progress,
+    started: Instant,
+    outcome: Option<&'static str>,
+}
+
+impl Drop for AuditOnDrop<'_> {
+    fn drop(&mut self) {
+        let outcome = self.outcome.unwrap_or_else(|| outcome_name(&self.progress.abandoned()));
+        let stage = lock(&self.progress.0);
+        self.access.audit_call(&stage.target, &self.call.arguments, stage.decision, outcome, self.started);
+    }
+}

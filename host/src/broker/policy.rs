@@ -1,0 +1,119 @@
+//! Which tools may be called. Globs match the real `server.tool`, never an alias.
+
+use wildmatch::WildMatch;
+
+use super::Access;
+use crate::config::Settings;
+use crate::failure::{Failure, FailureKind};
+use crate::skills;
+use crate::text::clip;
+use crate::upstream::Upstreams;
+use crate::world::{LIST_RESOURCES, READ_RESOURCE};
+
+pub(super) struct Policy {
+    /// Each with the setting behind it. A tool must pass them all.
+    allow: Vec<(&'static str, Globs)>,
+    deny: Globs,
+    read_only: bool,
+    pub approve: Globs,
+    pub unmask: Globs,
+    pub expose: Globs,
+}
+
+impl Policy {
+    pub fn new(settings: &Settings) -> Self {
+        let policy = &settings.policy;
+        let allow = [("wasmExec.policy.allow", &policy.allow), ("--allow", &policy.allow_flags)];
+        Self {
+            allow: allow
+                .into_iter()
+                .filter_map(|(setting, globs)| Some((setting, Globs::new(globs.as_ref()?))))
+                .collect(),
+            deny: Globs::new(&policy.deny),
+            read_only: policy.read_only,
+            approve: Globs::new(&policy.approve),
+            unmask: Globs::new(&policy.unmask),
+            expose: Globs::new(&settings.expose),
+        }
+    }
+
+    pub fn lists(&self) -> Vec<(&'static str, &Globs)> {
+        let others = [
+            ("deny", &self.deny),
+            ("approve", &self.approve),
+            ("unmask", &self.unmask),
+            ("expose", &self.expose),
+        ];
+        self.allow.iter().map(|(setting, globs)| (*setting, globs)).chain(others).collect()
+    }
+}
+
+impl Access {
+    /// A refusal names the setting behind it.
+    pub(super) fn permit(&self, server: &str, tool: &str, read_only: bool) -> Result<(), Failure> {
+        let (policy, name) = (&self.broker.policy, format!("{server}.{tool}"));
+        let lists = policy.allow.iter().map(|(setting, globs)| (*setting, globs));
+        let mut lists = lists.chain(self.allowed.as_ref().map(|globs| ("allowedTools", globs)));
+        let reason = if policy.deny.matches(&name) {
+            "it is in the deny list (`--deny`, `wasmExec.policy.deny`)".to_owned()
+        } else if let Some((setting, _)) = lists.find(|(_, globs)| !globs.matches(&name)) {
+            format!("it is not in `{setting}`")
+        } else if policy.read_only && !read_only {
+            "only tools annotated as read-only are allowed (`--read-only`, `wasmExec.policy.readOnly`)"
+                .to_owned()
+        } else {
+            return Ok(());
+        };
+        Err(Failure::new(FailureKind::Denied, format!("`{name}` is denied: {reason}")))
+    }
+}
+
+pub(super) struct Globs(Vec<WildMatch>);
+
+impl Globs {
+    pub fn new<'a>(globs: impl IntoIterator<Item = &'a String>) -> Self {
+        Self(globs.into_iter().map(|glob| WildMatch::new(glob)).collect())
+    }
+
+    pub fn matches(&self, name: &str) -> bool {
+        self.matching(name).next().is_some()
+    }
+
+    pub fn matching(&self, name: &str) -> impl Iterator<Item = usize> {
+        self.0.iter().enumerate().filter(move |(_, glob)| glob.matches(name)).map(|(position, _)| position)
+    }
+
+    /// Whether some tool of this server could match, whatever its tools turn out to be.
+    pub fn may_match_on(&self, server: &str) -> bool {
+        self.0.iter().any(|glob| may_match_on(glob, server))
+    }
+
+    pub fn idle(&self, setting: &str, upstreams: &Upstreams) -> Vec<String> {
+        let is_used = |glob: &WildMatch| {
+            glob.matches(&format!("{}.{}", skills::SERVER, skills::SAVE))
+                || upstreams.all().iter().any(|upstream| {
+                    let Some(tools) = upstream.known_tools() else {
+                        return may_match_on(glob, upstream.name());
+                    };
+                    let mut names =
+                        tools.iter().map(|tool| tool.name.as_str()).chain([LIST_RESOURCES, READ_RESOURCE]);
+                    names.any(|tool| glob.matches(&format!("{}.{tool}", upstream.name())))
+                })
+        };
+        let warn = |glob: &WildMatch| {
+            let glob = clip(&glob.pattern(), 200).into_owned();
+            format!(
+                "`{glob}` in `{setting}` matches no tool; a glob matches the real `server.tool`, as in `fs.read_*`"
+            )
+        };
+        self.0.iter().filter(|glob| !is_used(glob)).take(10).map(warn).collect()
+    }
+}
+
+fn may_match_on(glob: &WildMatch, server: &str) -> bool {
+    let (pattern, prefix) = (glob.pattern(), format!("{server}."));
+    match pattern.split_once(['*', '?']) {
+        Some((literal, _)) => literal.starts_with(&prefix) || prefix.starts_with(literal),
+        None => pattern.starts_with(&prefix),
+    }
+}

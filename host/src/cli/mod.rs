@@ -1,0 +1,84 @@
+//! The command line. Each command parses, calls the executor and renders.
+
+mod options;
+mod replay;
+mod run;
+mod signals;
+mod skills;
+mod terminal;
+
+use std::process::ExitCode;
+
+use clap::{CommandFactory, Parser, Subcommand};
+use tracing_subscriber::filter::{LevelFilter, Targets};
+use tracing_subscriber::prelude::*;
+
+/// The config, an input file or the host failed.
+const EXIT_HOST: u8 = 125;
+
+/// Runs agent-written code in WebAssembly, with MCP tools as its only way out.
+#[derive(Parser)]
+#[command(name = "wasm-exec", version)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run a script
+    Run(Box<run::Args>),
+    /// Run a trace again, offline, and check that it does the same
+    Replay(replay::Args),
+    /// List, show and remove saved skills
+    Skills(skills::Args),
+    /// Print a completion script for a shell
+    Completions {
+        /// The shell to complete for
+        shell: clap_complete::Shell,
+    },
+}
+
+pub fn main() -> ExitCode {
+    let Cli { command } = Cli::parse();
+    start_logging();
+    let mut builder = match command {
+        // One script needs one thread, and starts sooner without a pool of them.
+        Command::Run(_) | Command::Replay(_) => tokio::runtime::Builder::new_current_thread(),
+        _ => tokio::runtime::Builder::new_multi_thread(),
+    };
+    // A busy guest yields without ever leaving its thread idle, which is when I/O is otherwise polled.
+    let outcome = builder.enable_all().event_interval(4).build().map_err(Into::into).and_then(|runtime| {
+        let outcome = runtime.block_on(dispatch(command));
+        // A read from the terminal may still be blocking a thread.
+        runtime.shutdown_background();
+        outcome
+    });
+    outcome.unwrap_or_else(|error| {
+        terminal::complain("error", &format!("{error:#}"));
+        ExitCode::from(EXIT_HOST)
+    })
+}
+
+async fn dispatch(command: Command) -> anyhow::Result<ExitCode> {
+    match command {
+        Command::Run(args) => run::main(*args).await,
+        Command::Replay(args) => replay::main(args).await,
+        Command::Skills(args) => skills::main(&args),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "wasm-exec", &mut script);
+            terminal::print(&String::from_utf8_lossy(&script));
+            Ok(ExitCode::SUCCESS)
+        }
+    }
+}
+
+/// Only our own events are logged: libraries log requests, which can hold credentials.
+fn start_logging() {
+    let level = std::env::var("WASM_EXEC_LOG").ok().and_then(|level| level.parse().ok());
+    let ours = Targets::new().with_target("wasm_exec", level.unwrap_or(LevelFilter::WARN));
+    let lines =
+        tracing_subscriber::fmt::layer().with_writer(std::io::stderr).with_target(false).without_time();
+    tracing::subscriber::set_global_default(tracing_subscriber::registry().with(lines).with(ours)).ok();
+}

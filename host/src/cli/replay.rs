@@ -1,0 +1,57 @@
+//! `wasm-exec replay`.
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use super::{run, signals, terminal};
+use crate::journal::Trace;
+use crate::replay::ChangedScript;
+use crate::sandbox::Channel;
+use crate::{Config, ErrorKind, Executor, Language, text, units};
+
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// A trace that `--record` wrote
+    trace: PathBuf,
+    /// Run this script against the recorded answers instead
+    #[arg(long, value_name = "FILE")]
+    script: Option<PathBuf>,
+    /// Print only the report, as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+pub(crate) async fn main(args: Args) -> anyhow::Result<ExitCode> {
+    let trace = Trace::read(&args.trace)?;
+    let recorded = trace.last();
+    let changed = match &args.script {
+        Some(path) => Some(ChangedScript {
+            language: Language::of_file(path).unwrap_or(recorded.script.language),
+            name: run::file_name(path).unwrap_or_default(),
+            code: text::read_file(path)?,
+            input: None,
+        }),
+        None => None,
+    };
+    let executor = Executor::new(Config::default())?;
+    let report = tokio::select! {
+        report = executor.replay(&trace, changed) => report,
+        code = signals::interrupted() => return Ok(code),
+    };
+    let holds = report.error.as_ref().is_none_or(|error| error.kind != ErrorKind::Divergence);
+    if args.json {
+        terminal::print_json(&report)?;
+    } else {
+        terminal::print(&report.stdout);
+        terminal::write(Channel::Stderr, &report.stderr).ok();
+        terminal::print_ending(&report);
+        if holds {
+            let outcome = if args.script.is_some() { "" } else { " and the outcome" };
+            terminal::complain(
+                "replay",
+                &format!("{}{outcome} as recorded", units::count(report.calls.len(), "call")),
+            );
+        }
+    }
+    Ok(if holds { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}

@@ -1,0 +1,189 @@
+//! `wasm-exec run`.
+
+use std::io::Read;
+use std::num::NonZeroU16;
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+use std::sync::Arc;
+
+use anyhow::{Context, ensure};
+use jiff::Timestamp;
+use serde_json::Value;
+
+use super::options::{ConfigArgs, PolicyArgs, RunLimitArgs};
+use super::{EXIT_HOST, signals, terminal};
+use crate::limits::{Limits, MIB};
+use crate::sandbox::Channel;
+use crate::{ErrorKind, Executor, Language, Report, Request, text, units};
+
+const EXIT_LIMIT: u8 = 124;
+
+#[derive(clap::Args)]
+#[command(group = clap::ArgGroup::new("script").required(true))]
+pub(crate) struct Args {
+    /// The script, or `-` to read it from standard input
+    #[arg(group = "script")]
+    file: Option<PathBuf>,
+    /// The script itself
+    #[arg(short = 'e', long = "eval", value_name = "CODE", group = "script", allow_hyphen_values = true)]
+    code: Option<String>,
+    /// js, ts or python [default: from the extension, else ts]
+    #[arg(long)]
+    lang: Option<Language>,
+    #[command(flatten)]
+    config: ConfigArgs,
+    /// Print only the report, as JSON
+    #[arg(long)]
+    json: bool,
+    /// The value of `mcp.input`
+    #[arg(long, value_name = "JSON|@FILE", value_parser = parse_input, allow_hyphen_values = true)]
+    input: Option<Input>,
+    /// The source of all randomness [default: a fresh one]
+    #[arg(long, value_name = "N", help_heading = "Reproducing")]
+    seed: Option<u64>,
+    /// When the script's clock starts [default: now]
+    #[arg(long, value_name = "RFC3339", value_parser = parse_time, help_heading = "Reproducing")]
+    now: Option<Timestamp>,
+    /// Take real time out: a fixed seed and start, calls that finish in order, timers that fire at once
+    #[arg(long, help_heading = "Reproducing")]
+    deterministic: bool,
+    /// Write a trace for `replay`
+    #[arg(long, value_name = "TRACE", help_heading = "Reproducing")]
+    record: Option<PathBuf>,
+    #[command(flatten)]
+    limits: RunLimitArgs,
+    #[command(flatten)]
+    policy: PolicyArgs,
+}
+
+#[derive(Clone)]
+enum Input {
+    Json(Value),
+    File(PathBuf),
+}
+
+pub(crate) async fn main(args: Args) -> anyhow::Result<ExitCode> {
+    let mut config = args.config.load()?;
+    args.limits.apply(&mut config);
+    args.policy.apply(&mut config);
+    let settings = &mut config.settings;
+    let streams = !args.json && settings.limits.max_output.is_none();
+    settings.limits.max_output.get_or_insert(64 * MIB);
+    settings.limits.max_runs = Some(NonZeroU16::MIN);
+    settings.record = None;
+    let mut request = request(&args, &Limits::default().replaced_by(&settings.limits))?;
+    request.echo = streams.then(|| Arc::new(terminal::write) as _);
+
+    let executor = Executor::new(config)?;
+    let (interrupted, cancel) = (signals::interrupted(), request.cancel.clone());
+    let mut running = std::pin::pin!(executor.run(request));
+    let (report, signal) = tokio::select! {
+        report = &mut running => (report, None),
+        code = interrupted => {
+            cancel.cancel();
+            (running.await, Some(code))
+        }
+    };
+    if args.json {
+        terminal::print_json(&report)?;
+    } else {
+        if !streams {
+            terminal::print(&report.stdout);
+            terminal::write(Channel::Stderr, &report.stderr).ok();
+        }
+        terminal::print_ending(&report);
+    }
+    executor.broker().idle_globs().iter().for_each(|warning| terminal::complain("warning", warning));
+    executor.shutdown().await;
+    Ok(signal.unwrap_or(exit_code(&report)))
+}
+
+fn request(args: &Args, limits: &Limits) -> anyhow::Result<Request> {
+    let file = args.file.as_deref();
+    let code = match file {
+        Some(file) => read(file, limits.max_script_bytes, "maxScript")?,
+        None => args.code.clone().unwrap_or_default(),
+    };
+    if let (Some(file), Some(trace)) = (file, &args.record) {
+        let is_the_script =
+            trace.canonicalize().is_ok_and(|trace| file.canonicalize().is_ok_and(|file| file == trace));
+        ensure!(
+            !is_the_script,
+            "`--record` would overwrite the script; name another file, such as `run.jsonl`"
+        );
+    }
+    let input = match &args.input {
+        Some(Input::File(path)) => {
+            let text = read(path, limits.max_message_bytes, "maxMessage")?;
+            Some(
+                serde_json::from_str(&text)
+                    .with_context(|| format!("the input `{}` is not JSON", path.display()))?,
+            )
+        }
+        Some(Input::Json(value)) => Some(value.clone()),
+        None => None,
+    };
+    Ok(Request {
+        name: file.and_then(file_name),
+        input,
+        seed: args.seed,
+        now: args.now,
+        deterministic: args.deterministic,
+        record: args.record.clone(),
+        follow_up: false,
+        caller: Arc::new(terminal::Person),
+        ..Request::new(args.lang.or(file.and_then(Language::of_file)).unwrap_or_default(), code)
+    })
+}
+
+/// Without its folder, which would make a run depend on where it was started.
+pub(super) fn file_name(path: &Path) -> Option<String> {
+    Some(path.file_name()?.to_string_lossy().into_owned())
+}
+
+/// Reads a file, or standard input for `-`, and stops as soon as it is too long.
+fn read(path: &Path, max_bytes: usize, setting: &str) -> anyhow::Result<String> {
+    let read = || {
+        let reader: Box<dyn Read> =
+            if path == "-" { Box::new(std::io::stdin()) } else { Box::new(std::fs::File::open(path)?) };
+        let mut bytes = Vec::new();
+        reader.take((max_bytes as u64).saturating_add(1)).read_to_end(&mut bytes)?;
+        ensure!(
+            bytes.len() <= max_bytes,
+            "it is over the limit of {} (`wasmExec.limits.{setting}`)",
+            units::show_size(max_bytes)
+        );
+        text::decode(&bytes)
+    };
+    read().with_context(|| format!("cannot read `{}`", path.display()))
+}
+
+fn exit_code(report: &Report) -> ExitCode {
+    let Some(error) = &report.error else { return ExitCode::SUCCESS };
+    ExitCode::from(match error.kind {
+        ErrorKind::Exit => error
+            .exit_code
+            .and_then(|code| u8::try_from(code).ok())
+            .filter(|&code| code < EXIT_LIMIT)
+            .unwrap_or(1),
+        ErrorKind::Fuel | ErrorKind::Memory | ErrorKind::Stack | ErrorKind::Timeout | ErrorKind::Calls => {
+            EXIT_LIMIT
+        }
+        ErrorKind::Host => EXIT_HOST,
+        _ => 1,
+    })
+}
+
+fn parse_input(text: &str) -> Result<Input, String> {
+    match text.strip_prefix('@') {
+        Some(path) => Ok(Input::File(path.into())),
+        None => serde_json::from_str(text)
+            .map(Input::Json)
+            .map_err(|error| format!("{error}; pass JSON, or `@FILE`")),
+    }
+}
+
+fn parse_time(text: &str) -> Result<Timestamp, String> {
+    let time = text.parse().ok().filter(|time| *time >= Timestamp::UNIX_EPOCH);
+    time.ok_or_else(|| "write a time from 1970 on, with its zone, such as `2026-01-01T09:00:00Z`".to_owned())
+}

@@ -1,0 +1,154 @@
+//! What to run, and how.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+
+use jiff::Timestamp;
+use serde_json::Value;
+use tokio_util::sync::CancellationToken;
+
+use crate::Language;
+use crate::caller::{Caller, Nobody};
+use crate::limits::LimitChanges;
+use crate::sandbox::Echo;
+
+/// A script and its options. A request can narrow what the config allows, and never widen it.
+#[derive(Clone)]
+#[must_use]
+pub struct Request {
+    pub(crate) language: Language,
+    pub(crate) code: String,
+    /// The file name that errors show.
+    pub(crate) name: Option<String>,
+    pub(crate) input: Option<Value>,
+    pub(crate) limits: LimitChanges,
+    pub(crate) allowed_tools: Option<Vec<String>>,
+    pub(crate) seed: Option<u64>,
+    pub(crate) now: Option<Timestamp>,
+    pub(crate) deterministic: bool,
+    pub(crate) record: Option<PathBuf>,
+    pub(crate) session: Option<String>,
+    pub(crate) reset: bool,
+    pub(crate) resume: Option<String>,
+    /// Whether a later request can follow up on this one, by `resume` or `mcp.output`.
+    pub(crate) follow_up: bool,
+    /// Whether the report should carry the trace.
+    pub(crate) keep_trace: bool,
+    /// Gets the output as it is printed.
+    pub(crate) echo: Option<Echo>,
+    pub(crate) caller: Arc<dyn Caller>,
+    /// Ends the run with a report, which dropping its future would not give.
+    pub(crate) cancel: CancellationToken,
+}
+
+impl Request {
+    /// A request with a fresh seed, the present time and the config's limits.
+    pub fn new(language: Language, code: impl Into<String>) -> Self {
+        Self {
+            language,
+            code: code.into(),
+            name: None,
+            input: None,
+            limits: LimitChanges::default(),
+            allowed_tools: None,
+            seed: None,
+            now: None,
+            deterministic: false,
+            record: None,
+            session: None,
+            reset: false,
+            resume: None,
+            follow_up: true,
+            keep_trace: false,
+            echo: None,
+            caller: Arc::new(Nobody),
+            cancel: CancellationToken::new(),
+        }
+    }
+
+    /// Sets the value of `mcp.input`.
+    pub fn input(self, input: Value) -> Self {
+        Self { input: Some(input), ..self }
+    }
+
+    /// Lowers the wall-time limit.
+    pub fn timeout(mut self, timeout: Duration) -> Self {
+        self.limits.timeout = Some(timeout);
+        self
+    }
+
+    /// Lowers the computation limit.
+    pub fn fuel(mut self, fuel: u64) -> Self {
+        self.limits.fuel = Some(fuel);
+        self
+    }
+
+    /// Lowers the memory limit.
+    pub fn memory_bytes(mut self, bytes: usize) -> Self {
+        self.limits.memory = Some(bytes);
+        self
+    }
+
+    /// Lowers the limit on calls.
+    pub fn max_calls(mut self, calls: usize) -> Self {
+        self.limits.max_calls = Some(calls);
+        self
+    }
+
+    /// Lowers the output limit.
+    pub fn max_output_bytes(mut self, bytes: usize) -> Self {
+        self.limits.max_output = Some(bytes);
+        self
+    }
+
+    /// Allows only the tools whose `server.tool` matches one of these globs.
+    pub fn allowed_tools(self, globs: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        Self { allowed_tools: Some(globs.into_iter().map(Into::into).collect()), ..self }
+    }
+
+    /// Fixes the seed from which all randomness derives.
+    pub fn seed(self, seed: u64) -> Self {
+        Self { seed: Some(seed), ..self }
+    }
+
+    /// Fixes the time at which the script's clock starts.
+    pub fn now(self, now: SystemTime) -> Self {
+        let now = Timestamp::try_from(now.max(SystemTime::UNIX_EPOCH)).unwrap_or(Timestamp::MAX);
+        Self { now: Some(now), ..self }
+    }
+
+    /// Takes real time out of the run: calls finish in order and timers fire at once.
+    pub fn deterministic(self) -> Self {
+        Self { deterministic: true, ..self }
+    }
+
+    /// Writes a trace that `wasm-exec replay` can run again.
+    pub fn record(self, trace: impl Into<PathBuf>) -> Self {
+        Self { record: Some(trace.into()), ..self }
+    }
+
+    /// Shares variables and `/tmp` with the other requests that name this session.
+    pub fn session(self, name: impl Into<String>) -> Self {
+        Self { session: Some(name.into()), ..self }
+    }
+
+    /// Clears the session before the script runs.
+    pub fn reset(self) -> Self {
+        Self { reset: true, ..self }
+    }
+
+    /// Answers the calls that succeeded in a failed run from its journal, and makes only new ones.
+    pub fn resume(self, id: impl Into<String>) -> Self {
+        Self { resume: Some(id.into()), ..self }
+    }
+}
+
+impl std::fmt::Debug for Request {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Request")
+            .field("language", &self.language)
+            .field("code", &self.code)
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,271 @@
+//! One request, from its place in the queue to its report: which world it gets and what is kept of it.
+
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex};
+use std::time::Instant;
+
+use jiff::Timestamp;
+
+use super::resumes::{FailedRun, MAX_JOURNAL_BYTES};
+use super::{Request, Shared, reporting};
+use crate::broker::Access;
+use crate::journal::{End, Event, Header, Journal, Past, Recording, Resume, Script, SharedPast, VERSION};
+use crate::limits::Limits;
+use crate::privacy::VaultEntry;
+use crate::sandbox::{Instance, Job, Origin, Stopper, engine_identity};
+use crate::session::Session;
+use crate::source::Source;
+use crate::sync::lock;
+use crate::world::{LiveWorld, Micros, World};
+use crate::{Report, RunError, json, storage, units};
+
+/// Where a deterministic run's clock starts: 2026-01-01T00:00:00Z.
+const FIXED_START: Timestamp = Timestamp::constant(1_767_225_600, 0);
+
+/// A request's globs are tried on every tool.
+const MAX_ALLOWED_BYTES: usize = 64 * 1024;
+
+struct Run<'a> {
+    shared: &'a Shared,
+    request: &'a Request,
+    access: Arc<Access>,
+    limits: Limits,
+    stopper: Stopper,
+    header: Header,
+    /// The calls of the run that this one resumes.
+    resumed: Option<SharedPast>,
+    /// The private values that came with them.
+    resumed_vault: Vec<VaultEntry>,
+}
+
+pub(super) async fn run(shared: &Shared, request: Request) -> Report {
+    let started = Instant::now();
+    let limits = shared.limits.lowered_by(&request.limits);
+    let stopper = Stopper::new(limits.timeout(), request.cancel.clone());
+    let allowed = request.allowed_tools.as_deref();
+    let access = shared.broker.access(request.language, allowed, request.caller.clone(), stopper.deadline);
+    let header = fresh_header(shared, &request);
+    let mut run = Run {
+        shared,
+        request: &request,
+        access,
+        limits,
+        stopper,
+        header,
+        resumed: None,
+        resumed_vault: Vec::new(),
+    };
+    let mut report = match run.admit_and_execute().await {
+        Ok(report) => report,
+        Err(error) => reporting::refusal(error, &run.header.origin),
+    };
+    report.id = run.access.run_id().to_owned();
+    reporting::close(&mut report, started);
+    run.access.audit_run(&report);
+    report
+}
+
+fn fresh_header(shared: &Shared, request: &Request) -> Header {
+    // Below 2^53, so that a seed survives any JSON reader.
+    let fresh_seed =
+        || if request.deterministic { 0 } else { u64::from_le_bytes(storage::random_bytes()) >> 11 };
+    let now = match request.now {
+        Some(now) => now,
+        None if request.deterministic => FIXED_START,
+        None => Timestamp::now().round(jiff::Unit::Millisecond).unwrap_or(FIXED_START),
+    };
+    Header {
+        version: VERSION,
+        engine: engine_identity(request.language),
+        origin: Origin { seed: request.seed.unwrap_or_else(fresh_seed), now, mounts: shared.grants.mounts() },
+        deterministic: request.deterministic,
+        session: request.session.is_some(),
+    }
+}
+
+impl Run<'_> {
+    async fn admit_and_execute(&mut self) -> Result<Report, RunError> {
+        let (shared, request) = (self.shared, self.request);
+        let source = Source::new(
+            request.language,
+            request.name.as_deref(),
+            &request.code,
+            self.limits.max_script_bytes,
+        )?;
+        if request.input.as_ref().is_some_and(|input| json::depth(input) > json::MAX_DEPTH) {
+            return Err(RunError::host(format!("the input is nested more than {} deep", json::MAX_DEPTH)));
+        } else if request.allowed_tools.iter().flatten().map(|glob| glob.len() + 1).sum::<usize>()
+            > MAX_ALLOWED_BYTES
+        {
+            return Err(RunError::host("`allowedTools` is too long; use globs such as `fs.*`"));
+        }
+        let queue = async {
+            let session = match &request.session {
+                Some(name) => Some(shared.sessions.take_turn(name).await?),
+                None => None,
+            };
+            Ok((session, shared.turns.acquire().await))
+        };
+        let (mut session, _turn) = tokio::select! {
+            biased;
+            admitted = queue => admitted?,
+            stop = self.stopper.stopped() => return Err(stop),
+        };
+
+        let mut instance = None;
+        if let Some(session) = &mut session {
+            instance =
+                session.open(&shared.sandbox, request.language, request.reset, &request.cancel).await?;
+            self.access.vault.restore(session.vault().to_vec());
+        }
+        if let Some(id) = &request.resume {
+            let FailedRun { origin, deterministic, past, vault } = shared.resumes.take(id)?;
+            self.header.origin = Origin { mounts: shared.grants.mounts(), ..origin };
+            self.header.deterministic = deterministic;
+            self.access.vault.restore(vault.clone());
+            (self.resumed, self.resumed_vault) = (Some(Arc::new(Mutex::new(past))), vault);
+        }
+        if let Some(header) = session.as_deref().and_then(Session::header) {
+            self.header = header.clone();
+        }
+        let executed = self.execute(&source, session.as_deref_mut(), instance).await;
+        if executed.is_err() {
+            self.keep_for_resume(Past::default(), Vec::new());
+        }
+        executed
+    }
+
+    /// An `Err` means that the script never started.
+    async fn execute(
+        &self,
+        source: &Source,
+        session: Option<&mut Session>,
+        instance: Option<Instance>,
+    ) -> Result<Report, RunError> {
+        let Self { shared, request, limits, header, .. } = self;
+        let is_first = instance.is_none();
+        let header_line = if is_first { Event::Trace(header.clone()).to_line() } else { Vec::new() };
+        let earlier = session
+            .as_ref()
+            .filter(|_| !is_first)
+            .map_or(&header_line[..], |session| session.trace().as_bytes());
+        let room = session.as_ref().map_or(0, |session| session.room_bytes());
+        let copy_bytes = (request.follow_up || request.keep_trace).then_some(room.max(MAX_JOURNAL_BYTES));
+        let journal = Journal::new(self.trace_path().as_deref(), earlier, copy_bytes)?;
+        journal.write(|| {
+            let (name, input, code) = (source.name.clone(), request.input.clone(), request.code.clone());
+            Event::Script(Script { language: source.language, name, limits: *limits, input, code })
+        });
+        let job = Job {
+            source,
+            input: request.input.as_ref(),
+            limits: *limits,
+            keep_globals: header.session,
+            keep_bytes: limits.max_output_bytes.max(if request.follow_up {
+                reporting::MAX_KEPT_BYTES
+            } else {
+                0
+            }),
+            echo: request.echo.clone(),
+            world: Box::new(Recording { world: self.world(instance.as_ref()), journal: journal.clone() }),
+            stopper: self.stopper.clone(),
+        };
+        let (execution, instance) = shared.sandbox.run(&header.origin, instance, job).await;
+
+        let stopped_at = execution.stopped_at;
+        let shelf = request.follow_up.then_some(&shared.broker.outputs);
+        let mut report = reporting::report(execution, &header.origin, limits, source.language, shelf);
+        journal.write(|| Event::End(End::of(&report, stopped_at)));
+        if let Err(error) = journal.check() {
+            (report.ok, report.error) = (false, Some(error));
+        }
+        let (lines, vault) = (journal.take_copy(), self.access.vault.drain_new());
+        report.trace = lines.as_ref().filter(|_| request.keep_trace).map(|lines| [earlier, lines].concat());
+        report.notes.extend(self.access.idle_globs());
+        self.offer_resume(&mut report, lines.as_deref(), &vault);
+
+        if let (Some(session), Some(name)) = (session, &request.session) {
+            let Some(instance) = instance else {
+                report.notes.push(format!(
+                    "Session `{name}` was rolled back to before this script. Its calls were not undone."
+                ));
+                return Ok(report);
+            };
+            let trace = lines.and_then(|lines| String::from_utf8([header_line, lines].concat()).ok());
+            let vault = [self.resumed_vault.clone(), vault].concat();
+            match session.commit((header.clone(), source.language), trace, vault, instance).await {
+                Ok(()) if is_first && !request.reset => {
+                    report.notes.push(format!("(Session `{name}` is new.)"))
+                }
+                Ok(()) => {}
+                Err(expiry) => report.notes.push(format!("The script ran, but {expiry}")),
+            }
+        }
+        Ok(report)
+    }
+
+    fn world(&self, instance: Option<&Instance>) -> Box<dyn World> {
+        // A session's clock, like a resumed run's, has fallen behind since it started.
+        let behind =
+            || Timestamp::now().duration_since(self.header.origin.now).as_micros().try_into().unwrap_or(0);
+        let present: Micros = match instance {
+            Some(instance) if self.request.now.is_some() => instance.clock(),
+            Some(_) => behind(),
+            None if self.resumed.is_some() && self.request.now.is_none() => behind(),
+            None => 0,
+        };
+        let present = (!self.header.deterministic).then_some(present);
+        let max_in_flight = self.shared.settings.limits.max_in_flight();
+        let live = LiveWorld::new(self.access.clone(), self.shared.grants.clone(), present, max_in_flight);
+        match &self.resumed {
+            Some(past) => Box::new(Resume::new(live, self.access.clone(), past.clone())),
+            None => Box::new(live),
+        }
+    }
+
+    fn trace_path(&self) -> Option<PathBuf> {
+        self.request.record.clone().or_else(|| {
+            let name =
+                format!("{}-{}.jsonl", Timestamp::now().strftime("%Y%m%dT%H%M%S%.3fZ"), self.access.run_id());
+            Some(self.shared.settings.record.as_ref()?.join(name))
+        })
+    }
+
+    fn offer_resume(&self, report: &mut Report, lines: Option<&[u8]>, vault: &[VaultEntry]) {
+        if self.resumed.is_some() {
+            let reused = report.calls.iter().filter(|call| call.reused).count();
+            report
+                .notes
+                .push(format!("Resumed: {} reused from the earlier run.", units::count(reused, "call")));
+        }
+        let did_something = report.calls.iter().any(|call| call.ok || call.outcome_unknown);
+        // A resumed run is kept even if it succeeded, so that sending it twice repeats nothing.
+        if self.resumed.is_none() && (report.ok || !did_something || !self.request.follow_up) {
+            return;
+        }
+        let events: Option<Vec<Event>> = lines.and_then(|lines| {
+            serde_json::Deserializer::from_slice(lines).into_iter().collect::<Result<_, _>>().ok()
+        });
+        match events.map(|events| self.keep_for_resume(Past::of(&events), vault.to_vec())) {
+            _ if report.ok => {}
+            Some(id) => report.resume = id,
+            None => report.notes.push(format!(
+                "This run cannot be resumed: its calls came to more than {}.",
+                units::show_size(MAX_JOURNAL_BYTES)
+            )),
+        }
+    }
+
+    fn keep_for_resume(&self, mut past: Past, mut vault: Vec<VaultEntry>) -> Option<String> {
+        match &self.resumed {
+            Some(earlier) => past.carry_over(&lock(earlier)),
+            None if past.is_empty() => return None,
+            None => {}
+        }
+        vault.extend(self.resumed_vault.iter().cloned());
+        let id = self.request.resume.as_deref().unwrap_or(self.access.run_id());
+        let Header { origin, deterministic, .. } = self.header.clone();
+        self.shared.resumes.put(id, &FailedRun { origin, deterministic, past, vault });
+        Some(id.to_owned())
+    }
+}

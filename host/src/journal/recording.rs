@@ -1,0 +1,64 @@
+//! A world that writes down everything another one says.
+
+use async_trait::async_trait;
+use serde_json::Value;
+
+use super::{Event, Journal};
+use crate::RunError;
+use crate::files::{FileOp, FileResult};
+use crate::world::{Answer, Call, CallId, Micros, Question, Reply, Until, Wake, World};
+
+pub(crate) struct Recording {
+    pub world: Box<dyn World>,
+    pub journal: Journal,
+}
+
+#[async_trait]
+impl World for Recording {
+    fn begin(&mut self, now: Micros) -> Micros {
+        let at = self.world.begin(now);
+        self.journal.write(|| Event::Begin { at });
+        at
+    }
+
+    async fn start(&mut self, id: CallId, call: Call) -> Result<(), RunError> {
+        // Written before it is sent, so that a trace cut short by a crash names every call that left.
+        self.journal.write(|| Event::Call { id, call: call.clone() });
+        self.journal.check()?;
+        self.world.start(id, call).await
+    }
+
+    async fn wait(&mut self, now: Micros, until: Until) -> Result<Wake, RunError> {
+        self.journal.check()?;
+        let wake = self.world.wait(now, until).await?;
+        self.journal.write(|| match wake.answer.clone() {
+            Some((id, answer)) => Event::Answer { id, at: wake.at, answer: answer.into() },
+            None => Event::Timer { deadline: until.deadline().unwrap_or(now), at: wake.at },
+        });
+        Ok(wake)
+    }
+
+    fn abandon(&mut self, id: CallId) -> Option<Answer> {
+        let answer = self.world.abandon(id)?;
+        self.journal.write(|| Event::Abandon { id, answer: answer.clone().into() });
+        Some(answer)
+    }
+
+    async fn ask(&mut self, question: Question, arguments: Value) -> Result<Reply, RunError> {
+        self.journal.check()?;
+        let reply = self.world.ask(question, arguments.clone()).await?;
+        self.journal.write(|| Event::Ask { question, arguments, reply: reply.clone().into() });
+        Ok(reply)
+    }
+
+    fn file(&mut self, op: &FileOp) -> Result<FileResult, RunError> {
+        self.journal.check()?;
+        let reply = self.world.file(op)?;
+        self.journal.write(|| Event::File { op: op.clone(), reply: reply.clone().into() });
+        Ok(reply)
+    }
+
+    fn finish(&mut self) -> Result<(), RunError> {
+        self.world.finish().and(self.journal.check())
+    }
+}

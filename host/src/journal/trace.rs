@@ -1,0 +1,93 @@
+//! Reading a trace back.
+
+use std::path::Path;
+
+use anyhow::{Context, anyhow, bail, ensure};
+use serde::Deserialize;
+
+use super::{End, Event, Header, Script, VERSION};
+
+#[derive(Clone, Debug)]
+pub(crate) struct Trace {
+    pub header: Header,
+    /// Never empty. All but the last are the earlier scripts of its session.
+    pub runs: Vec<RecordedRun>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct RecordedRun {
+    pub script: Script,
+    pub events: Vec<Event>,
+    pub end: End,
+}
+
+impl Trace {
+    pub fn read(path: &Path) -> anyhow::Result<Self> {
+        Self::parse(&crate::text::read_file(path)?)
+            .with_context(|| format!("cannot use the trace `{}`", path.display()))
+    }
+
+    pub fn parse(text: &str) -> anyhow::Result<Self> {
+        let mut lines = (1..).zip(text.lines()).filter(|(_, line)| !line.trim().is_empty()).peekable();
+        let header = parse_header(lines.next().context("it is empty; record it again")?.1)?;
+        let (mut runs, mut open) = (Vec::new(), None);
+        while let Some((number, line)) = lines.next() {
+            let event = serde_json::from_str(line).map_err(|error| match lines.peek() {
+                None if error.is_eof() => {
+                    anyhow!("it is truncated in the middle of line {number}; record it again")
+                }
+                _ => anyhow!(
+                    "line {number} is not a valid event: {}; undo the edit or record it again",
+                    cause(&error)
+                ),
+            })?;
+            open = match (open, event) {
+                (None, Event::Script(script)) if header.session || runs.is_empty() => {
+                    Some((script, Vec::new()))
+                }
+                (Some((script, events)), Event::End(end)) => {
+                    runs.push(RecordedRun { script, events, end });
+                    None
+                }
+                (None, _) | (_, Event::Trace(_) | Event::Script(_)) => {
+                    bail!("line {number} is out of place; undo the edit or record it again")
+                }
+                (Some((script, mut events)), event) => {
+                    events.push(event);
+                    Some((script, events))
+                }
+            };
+        }
+        ensure!(
+            open.is_none() && !runs.is_empty(),
+            "it is truncated: it has no `end` line, so the run was killed or is still going; record it again"
+        );
+        Ok(Self { header, runs })
+    }
+
+    /// The run that the trace is of.
+    pub fn last(&self) -> &RecordedRun {
+        &self.runs[self.runs.len() - 1]
+    }
+}
+
+/// The version is read on its own, since a newer one may have changed everything else.
+fn parse_header(line: &str) -> anyhow::Result<Header> {
+    #[derive(Deserialize)]
+    struct Versioned {
+        version: u64,
+    }
+    let not_a_trace =
+        |error| anyhow!("line 1 is not a whole trace header: {}; `--record` writes traces", cause(&error));
+    let Versioned { version } = serde_json::from_str(line).map_err(not_a_trace)?;
+    ensure!(
+        (1..=VERSION).contains(&version),
+        "it is of format version {version}, and this wasm-exec reads version {VERSION}; upgrade to a newer wasm-exec"
+    );
+    serde_json::from_str(line).map_err(not_a_trace)
+}
+
+/// Each line is parsed alone, so the parser's own "line 1" would mislead.
+fn cause(error: &serde_json::Error) -> String {
+    crate::text::clip(&error.to_string().replace(" at line 1 column ", " at column "), 300).into_owned()
+}

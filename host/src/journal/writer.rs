@@ -1,0 +1,108 @@
+//! Where a run's events go: a trace file, a bounded copy in memory, or both.
+
+use std::fs::File;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
+
+use super::Event;
+use crate::limits::MIB;
+use crate::sync::lock;
+use crate::{RunError, storage, units};
+
+/// A script can make events for as long as it runs. This keeps it from filling the disk with them.
+const MAX_FILE_BYTES: usize = 1024 * MIB;
+
+#[derive(Clone, Default)]
+pub(crate) struct Journal(Arc<Mutex<Sinks>>);
+
+#[derive(Default)]
+struct Sinks {
+    file: Option<TraceFile>,
+    /// Dropped for good once it would pass `max_copy_bytes`.
+    copy: Option<Vec<u8>>,
+    max_copy_bytes: usize,
+    failure: Option<RunError>,
+}
+
+struct TraceFile {
+    file: File,
+    path: PathBuf,
+    written_bytes: usize,
+}
+
+impl Journal {
+    /// `earlier` is the file's first lines: its header, and the session's earlier scripts.
+    pub fn new(path: Option<&Path>, earlier: &[u8], max_copy_bytes: Option<usize>) -> Result<Self, RunError> {
+        let file =
+            path.map(|path| TraceFile::create(path, earlier).map_err(|error| cannot_write(path, &error)));
+        Ok(Self(Arc::new(Mutex::new(Sinks {
+            file: file.transpose()?,
+            copy: max_copy_bytes.map(|_| Vec::new()),
+            max_copy_bytes: max_copy_bytes.unwrap_or(0),
+            failure: None,
+        }))))
+    }
+
+    /// `event` is called only if something still takes events.
+    pub fn write(&self, event: impl FnOnce() -> Event) {
+        let sinks = &mut *lock(&self.0);
+        if sinks.file.is_none() && sinks.copy.is_none() {
+            return;
+        }
+        let event = event();
+        let line = event.to_line();
+        if let Some(trace) = &mut sinks.file {
+            let mut written = trace.file.write_all(&line);
+            trace.written_bytes += line.len();
+            if trace.written_bytes > MAX_FILE_BYTES && !matches!(event, Event::End(_)) {
+                written =
+                    Err(io::Error::other(format!("it has grown past {}", units::show_size(MAX_FILE_BYTES))));
+            }
+            if let Err(error) = written {
+                sinks.failure = Some(cannot_write(&trace.path, &error));
+                sinks.file = None;
+            }
+        }
+        match &mut sinks.copy {
+            Some(copy) if copy.len() + line.len() <= sinks.max_copy_bytes => copy.extend(line),
+            _ => sinks.copy = None,
+        }
+    }
+
+    /// A run that was asked to be recorded does not go on unrecorded.
+    pub fn check(&self) -> Result<(), RunError> {
+        lock(&self.0).failure.clone().map_or(Ok(()), Err)
+    }
+
+    pub fn take_copy(&self) -> Option<Vec<u8>> {
+        lock(&self.0).copy.take()
+    }
+}
+
+impl Event {
+    pub fn to_line(&self) -> Vec<u8> {
+        let mut line = serde_json::to_vec(self).expect("events have only string keys");
+        line.push(b'\n');
+        line
+    }
+}
+
+impl TraceFile {
+    /// Unbuffered, so that a crash leaves every event up to the last.
+    fn create(path: &Path, earlier: &[u8]) -> io::Result<Self> {
+        storage::create_private_dir(path.parent().unwrap_or(Path::new("")))?;
+        let mut file = storage::private_file().write(true).create(true).truncate(true).open(path)?;
+        // A file that was already there keeps its mode unless told otherwise.
+        #[cfg(unix)]
+        if file.metadata()?.is_file() {
+            file.set_permissions(std::os::unix::fs::PermissionsExt::from_mode(0o600))?;
+        }
+        file.write_all(earlier)?;
+        Ok(Self { file, path: path.to_owned(), written_bytes: earlier.len() })
+    }
+}
+
+fn cannot_write(path: &Path, error: &io::Error) -> RunError {
+    RunError::host(format!("cannot write the trace `{}`: {error}", path.display()))
+}

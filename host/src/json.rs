@@ -1,0 +1,54 @@
+//! Measures of JSON that bound the host's memory.
+
+use serde_json::Value;
+
+/// What one parsed value costs in host memory, besides its text.
+const VALUE_BYTES: usize = 100;
+
+/// About how much memory the text would take once parsed. `[1,1,1]` grows fifty times.
+pub(crate) fn weight(text: &str) -> usize {
+    let (mut values, mut in_string, mut escaped) = (1, false, false);
+    for byte in text.bytes() {
+        match byte {
+            _ if escaped => escaped = false,
+            b'\\' => escaped = true,
+            b'"' => in_string = !in_string,
+            b',' | b'[' | b'{' if !in_string => values += 1,
+            _ => {}
+        }
+    }
+    text.len() + values * VALUE_BYTES
+}
+
+/// The length of the value as compact text, not counting escapes.
+pub(crate) fn size(value: &Value) -> usize {
+    match value {
+        Value::Null | Value::Bool(true) => 4,
+        Value::Bool(false) => 5,
+        Value::Number(number) => number.as_str().len(),
+        Value::String(text) => text.len() + 2,
+        Value::Array(items) => 1 + items.iter().map(|item| size(item) + 1).sum::<usize>().max(1),
+        Value::Object(fields) => {
+            1 + fields.iter().map(|(key, field)| key.len() + size(field) + 4).sum::<usize>().max(1)
+        }
+    }
+}
+
+/// Text that is the same for equal values, whatever the order of their keys.
+pub(crate) fn canonical(value: &Value) -> String {
+    let mut sorted = value.clone();
+    sorted.sort_all_objects();
+    sorted.to_string()
+}
+
+/// The deepest value that is let in. The parser stops at 128, and a value has to be read again
+/// from inside a trace or a message.
+pub(crate) const MAX_DEPTH: usize = 120;
+
+pub(crate) fn depth(value: &Value) -> usize {
+    match value {
+        Value::Array(items) => 1 + items.iter().map(depth).max().unwrap_or(0),
+        Value::Object(fields) => 1 + fields.values().map(depth).max().unwrap_or(0),
+        _ => 0,
+    }
+}

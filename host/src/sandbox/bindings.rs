@@ -1,0 +1,13 @@
+//! The Rust form of `wit/sandbox.wit`.
+
+wasmtime::component::bindgen!({
+    path: "wit",
+    world: "engine",
+    imports: {
+        "wasm-exec:sandbox/mcp.now": trappable,
+        default: async | trappable,
+    },
+    exports: { default: async },
+});
+
+pub(super) use self::wasm_exec::sandbox::{mcp, output};

@@ -1,0 +1,41 @@
+//! The guest's time. It moves by a fixed tick when it is read, and otherwise only as the `World` says.
+
+use jiff::{SignedDuration, Timestamp};
+
+use crate::world::Micros;
+
+/// Part of the trace format. Without it, a script that watches the clock would spin for ever.
+const TICK: Micros = 1;
+
+pub(super) struct Clock {
+    start: Timestamp,
+    elapsed: Micros,
+}
+
+impl Clock {
+    pub fn new(start: Timestamp) -> Self {
+        Self { start, elapsed: 0 }
+    }
+
+    pub fn start(&self) -> Timestamp {
+        self.start
+    }
+
+    pub fn now(&self) -> Micros {
+        self.elapsed
+    }
+
+    pub fn tick(&mut self) -> Micros {
+        self.advance_to(self.elapsed.saturating_add(TICK));
+        self.elapsed
+    }
+
+    pub fn advance_to(&mut self, time: Micros) {
+        self.elapsed = self.elapsed.max(time);
+    }
+
+    pub fn wall_time(&self) -> Timestamp {
+        let elapsed = SignedDuration::from_micros(self.elapsed.try_into().unwrap_or(i64::MAX));
+        self.start.checked_add(elapsed).unwrap_or(Timestamp::MAX)
+    }
+}

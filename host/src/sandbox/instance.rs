@@ -1,0 +1,267 @@
+//! One instance, from its first script to the trap or the drop that ends it.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use serde_json::Value;
+use tokio_util::sync::CancellationToken;
+use wasmtime::{Store, Trap};
+use wasmtime_wasi::I32Exit;
+
+use super::bindings::{self, Outcome};
+use super::calls::Ledger;
+use super::checkpoints::{Checkpoints, Guard, StopPoint};
+use super::output::{Echo, Output};
+use super::state::{Run, State};
+use super::{Origin, Sandbox};
+use crate::limits::Limits;
+use crate::source::Source;
+use crate::text::clip;
+use crate::world::{Micros, World};
+use crate::{CallRecord, ErrorKind, RunError, units};
+
+/// About a quarter of a millisecond. A busy guest gives other requests a turn this often.
+const FUEL_PER_TURN: u64 = 2_000_000;
+
+/// Of an error's message, and again of its traceback.
+const MAX_ERROR_BYTES: usize = 8 * 1024;
+
+/// One script to run.
+pub(crate) struct Job<'a> {
+    pub source: &'a Source,
+    pub input: Option<&'a Value>,
+    pub limits: Limits,
+    /// Whether another script may follow in the same instance.
+    pub keep_globals: bool,
+    /// How much of each output stream to hold.
+    pub keep_bytes: usize,
+    pub echo: Option<Echo>,
+    pub world: Box<dyn World>,
+    pub stopper: Stopper,
+}
+
+/// What can stop a run from outside.
+#[derive(Clone)]
+pub(crate) struct Stopper {
+    pub deadline: Instant,
+    /// The limit that set the deadline.
+    pub timeout: Duration,
+    pub cancel: CancellationToken,
+    /// In a replay, where and why the recorded run was stopped.
+    pub recorded: Option<(StopPoint, RunError)>,
+}
+
+/// What a script did.
+#[derive(Default)]
+pub(crate) struct Execution {
+    pub value: Option<ScriptValue>,
+    pub error: Option<RunError>,
+    pub output: Output,
+    pub calls: Vec<CallRecord>,
+    pub moved_bytes: usize,
+    pub fuel: u64,
+    pub peak_memory_bytes: usize,
+    /// Set when the run was stopped from outside, at a moment that depended on real time.
+    pub stopped_at: Option<StopPoint>,
+}
+
+pub(crate) struct ScriptValue {
+    /// Untrusted: it need not be JSON at all.
+    pub json: String,
+    pub returned: bool,
+}
+
+/// An instance between two scripts of a session.
+pub(crate) struct Instance {
+    store: Store<State>,
+    engine: bindings::Engine,
+}
+
+impl Instance {
+    pub fn clock(&self) -> Micros {
+        self.store.data().clock.now()
+    }
+}
+
+impl Sandbox {
+    /// Runs a script in `instance`, or in a fresh one. Gives the instance back unless it trapped.
+    pub async fn run(
+        self: &Arc<Self>,
+        origin: &Origin,
+        instance: Option<Instance>,
+        job: Job<'_>,
+    ) -> (Execution, Option<Instance>) {
+        let language = job.source.language;
+        let linked = match self.load(language).await.and_then(|()| self.linked(language)) {
+            Ok(linked) => linked,
+            Err(error) => return (Execution { error: Some(error), ..Execution::default() }, None),
+        };
+        let Job { source, limits, stopper, .. } = job;
+        let run = Run {
+            world: job.world,
+            limits,
+            ledger: Ledger::default(),
+            output: Output::new(job.keep_bytes, limits.max_output_bytes, job.echo),
+            checkpoints: Checkpoints::new(stopper.guard()),
+        };
+        let (mut store, mut engine) = match instance {
+            Some(Instance { mut store, engine }) => {
+                let state = store.data_mut();
+                state.memory.limit_bytes = limits.memory_bytes;
+                state.run = run;
+                state.clock.advance_to(state.run.world.begin(state.clock.now()));
+                (store, Some(engine))
+            }
+            None => (Store::new(linked.engine(), State::new(origin, run)), None),
+        };
+        let script = bindings::Script {
+            source: source.text.clone(),
+            name: source.name.clone(),
+            input: job.input.map(Value::to_string),
+            seed: engine.is_none().then_some(origin.seed),
+            keep_globals: job.keep_globals,
+        };
+        let fuel = stopper.recorded.as_ref().map_or(limits.fuel, |(point, _)| point.fuel);
+
+        let guest = async {
+            store.limiter(|state| &mut state.memory);
+            // No honest call passes more than the guest has. Aliased strings could.
+            store.set_hostcall_fuel(limits.memory_bytes);
+            store.fuel_async_yield_interval(Some(FUEL_PER_TURN))?;
+            store.set_fuel(fuel)?;
+            let engine = match &mut engine {
+                Some(engine) => engine,
+                fresh => fresh.insert(linked.instantiate_async(&mut store).await?),
+            };
+            engine.call_run(&mut store, &script).await
+        };
+        // Dropping the guest's future unwinds it from the fuel yield or host call where it paused.
+        let outcome = tokio::select! {
+            biased;
+            outcome = guest => outcome,
+            stop = stopper.stopped() => Err(stop.into()),
+        };
+
+        let survived = outcome.is_ok();
+        let fuel = fuel - store.get_fuel().unwrap_or(0);
+        let state = store.data_mut();
+        let (value, error) = match outcome {
+            Ok(Outcome::Finished(value)) => {
+                (value.map(|value| ScriptValue { json: value.json, returned: value.returned }), None)
+            }
+            Ok(Outcome::Exited(code)) => (None, exit_error(code)),
+            Ok(Outcome::Failed(error)) => (None, Some(script_error(error, source))),
+            Err(trap) => (None, trap_error(&trap, state, &stopper)),
+        };
+        let stopped_at = error
+            .as_ref()
+            .filter(|error| matches!(error.kind, ErrorKind::Timeout | ErrorKind::Cancelled | ErrorKind::Host))
+            .map(|_| StopPoint { fuel, checkpoints: state.run.checkpoints.passed() });
+        let closing_error = close_world(state).err();
+        let execution = Execution {
+            value,
+            error: match (error, closing_error) {
+                (Some(error), _) if matches!(error.kind, ErrorKind::Divergence | ErrorKind::Host) => {
+                    Some(error)
+                }
+                (error, closing_error) => closing_error.or(error),
+            },
+            output: std::mem::take(&mut state.run.output),
+            calls: std::mem::take(&mut state.run.ledger.records),
+            moved_bytes: state.run.ledger.moved_bytes,
+            fuel,
+            peak_memory_bytes: state.memory.used_bytes,
+            stopped_at,
+        };
+        (execution, engine.filter(|_| survived).map(|engine| Instance { store, engine }))
+    }
+}
+
+/// Settles the calls that the script left behind, so that the report says what became of each.
+fn close_world(state: &mut State) -> Result<(), RunError> {
+    while let Some(id) = state.run.ledger.first_outstanding() {
+        state.abandon(id);
+    }
+    state.run.world.finish()
+}
+
+impl Stopper {
+    pub fn new(timeout: Duration, cancel: CancellationToken) -> Self {
+        Self { deadline: Instant::now() + timeout.min(units::LONGEST), timeout, cancel, recorded: None }
+    }
+
+    /// Resolves when the run has to stop.
+    pub async fn stopped(&self) -> RunError {
+        tokio::select! {
+            () = self.cancel.cancelled() => cancelled(),
+            () = tokio::time::sleep_until(self.deadline.into()) => self.timed_out(),
+        }
+    }
+
+    fn guard(&self) -> Guard {
+        let stopper = self.clone();
+        Box::new(move |passed| match &stopper.recorded {
+            Some((point, reason)) if passed >= point.checkpoints => Some(reason.clone()),
+            _ if stopper.cancel.is_cancelled() => Some(cancelled()),
+            _ => (Instant::now() >= stopper.deadline).then(|| stopper.timed_out()),
+        })
+    }
+
+    fn timed_out(&self) -> RunError {
+        let message = format!(
+            "the run went past its time limit of {}; do less in one run, or raise the timeout",
+            units::show_duration(self.timeout)
+        );
+        RunError::new(ErrorKind::Timeout, message)
+    }
+}
+
+fn cancelled() -> RunError {
+    RunError::new(ErrorKind::Cancelled, "the run was cancelled")
+}
+
+fn exit_error(code: i32) -> Option<RunError> {
+    let error = RunError::new(ErrorKind::Exit, format!("the script exited with code {code}"));
+    (code != 0).then_some(RunError { exit_code: Some(code), ..error })
+}
+
+fn script_error(error: bindings::ScriptError, source: &Source) -> RunError {
+    let kind = match error.kind {
+        bindings::ErrorKind::Syntax => ErrorKind::Syntax,
+        bindings::ErrorKind::Exception => ErrorKind::Exception,
+        bindings::ErrorKind::Tool => ErrorKind::Tool,
+        bindings::ErrorKind::Stack => ErrorKind::Stack,
+        bindings::ErrorKind::Memory => ErrorKind::Memory,
+    };
+    let excerpt = error.line.map(|line| source.excerpt(line)).unwrap_or_default();
+    RunError {
+        line: error.line,
+        excerpt: format!("{excerpt}{}", clip(&error.traceback, MAX_ERROR_BYTES)).trim_end().to_owned(),
+        ..RunError::new(kind, clip(&error.message, MAX_ERROR_BYTES))
+    }
+}
+
+fn trap_error(trap: &wasmtime::Error, state: &State, stopper: &Stopper) -> Option<RunError> {
+    if let Some(stop) = trap.downcast_ref::<RunError>() {
+        return Some(stop.clone());
+    }
+    if let Some(I32Exit(code)) = trap.downcast_ref() {
+        return exit_error(*code);
+    }
+    Some(match (trap.downcast_ref(), &stopper.recorded) {
+        (Some(Trap::OutOfFuel), Some((_, reason))) => reason.clone(),
+        (Some(Trap::OutOfFuel), None) => {
+            let message = format!(
+                "the script burnt all of its {} fuel; look for an endless loop, or raise `--fuel` (`wasmExec.limits.fuel`)",
+                state.run.limits.fuel
+            );
+            RunError::new(ErrorKind::Fuel, message)
+        }
+        // The interpreter's own stack lies at the bottom of its memory, and overflows out of bounds.
+        (Some(Trap::StackOverflow | Trap::MemoryOutOfBounds), _) => RunError::new(
+            ErrorKind::Stack,
+            "the interpreter ran out of stack; look for endless recursion or very deeply nested data",
+        ),
+        _ => RunError::new(ErrorKind::Exception, format!("the interpreter stopped: {}", trap.root_cause())),
+    })
+}

@@ -1,0 +1,159 @@
+//! What a script prints and emits, within bounds.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use serde_json::Value;
+
+use crate::{ErrorKind, RunError, content, json, units};
+
+/// Emitted blocks are held whole, since half an image is of no use.
+const MAX_EMITTED_BYTES: usize = 16 << 20;
+const MAX_EMITTED_BLOCKS: usize = 64;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Channel {
+    Stdout,
+    Stderr,
+}
+
+/// Receives output as it is printed. An error ends the run.
+pub(crate) type Echo = Arc<dyn Fn(Channel, &str) -> std::io::Result<()> + Send + Sync>;
+
+#[derive(Default)]
+pub(crate) struct Output {
+    pub stdout: Capture,
+    pub stderr: Capture,
+    pub blocks: Vec<Value>,
+    emitted_bytes: usize,
+    max_text_bytes: usize,
+    echo: Option<Echo>,
+}
+
+impl Output {
+    pub(super) fn new(keep_bytes: usize, max_output_bytes: usize, echo: Option<Echo>) -> Self {
+        let capture = || Capture { keep_bytes, ..Capture::default() };
+        Self {
+            stdout: capture(),
+            stderr: capture(),
+            max_text_bytes: max_output_bytes,
+            echo,
+            ..Self::default()
+        }
+    }
+
+    pub(super) fn write(&mut self, channel: Channel, text: &str) -> Result<(), RunError> {
+        match channel {
+            Channel::Stdout => self.stdout.push(text),
+            Channel::Stderr => self.stderr.push(text),
+        }
+        let echoed = self.echo.as_ref().map_or(Ok(()), |echo| echo(channel, text));
+        echoed
+            .map_err(|error| RunError::new(ErrorKind::Cancelled, format!("cannot write the output: {error}")))
+    }
+
+    pub(super) fn emit(&mut self, text: &str) -> Result<(), String> {
+        let limit = || {
+            format!(
+                "a run can emit {MAX_EMITTED_BLOCKS} blocks and {} in all",
+                units::show_size(MAX_EMITTED_BYTES)
+            )
+        };
+        let weight = json::weight(text);
+        if self.emitted_bytes + weight > MAX_EMITTED_BYTES {
+            return Err(limit());
+        }
+        let blocks = content::blocks(serde_json::from_str(text).map_err(|error| error.to_string())?)?;
+        if self.blocks.len() + blocks.len() > MAX_EMITTED_BLOCKS {
+            return Err(limit());
+        }
+        // Text counts against the output limit however it is shown.
+        let text_bytes: usize = self.blocks.iter().chain(&blocks).map(content::text_bytes).sum();
+        if text_bytes > self.max_text_bytes {
+            let limit = units::show_size(self.max_text_bytes);
+            return Err(format!("emitted text is limited to {limit}; filter it and print what matters"));
+        }
+        self.emitted_bytes += weight;
+        self.blocks.extend(blocks);
+        Ok(())
+    }
+}
+
+/// A stream's text. Past `keep_bytes` only its head and tail are held.
+#[derive(Default)]
+pub(crate) struct Capture {
+    keep_bytes: usize,
+    head: String,
+    tail: VecDeque<u8>,
+    total_bytes: usize,
+}
+
+impl Capture {
+    pub fn whole(text: String) -> Self {
+        Self { keep_bytes: text.len(), total_bytes: text.len(), head: text, tail: VecDeque::new() }
+    }
+
+    fn push(&mut self, text: &str) {
+        let head_is_open = self.head.len() == self.total_bytes;
+        let room = if head_is_open { self.keep_bytes - self.head.len() } else { 0 };
+        let (head, rest) = text.split_at(text.floor_char_boundary(room));
+        self.head.push_str(head);
+        self.total_bytes += text.len();
+
+        let tail_bytes = self.keep_bytes.div_ceil(2);
+        let rest = &rest.as_bytes()[rest.len().saturating_sub(tail_bytes)..];
+        self.tail.drain(..(self.tail.len() + rest.len()).saturating_sub(tail_bytes));
+        self.tail.extend(rest);
+    }
+
+    pub fn total_bytes(&self) -> usize {
+        self.total_bytes
+    }
+
+    /// All of the text, unless some of it has been dropped.
+    pub fn into_whole(self) -> Option<String> {
+        let mut bytes = self.head.into_bytes();
+        bytes.extend(self.tail);
+        String::from_utf8(bytes).ok().filter(|text| text.len() == self.total_bytes)
+    }
+
+    /// At most `max_bytes` of the text: where there is more, its head and tail around a marker.
+    pub fn cut(&self, max_bytes: usize) -> String {
+        let max_bytes = max_bytes.min(self.keep_bytes);
+        if self.total_bytes <= max_bytes {
+            return self.head.clone();
+        }
+        let marker = |bytes: usize| format!("\n[… {bytes} bytes cut …]\n");
+        let half = max_bytes.saturating_sub(marker(self.total_bytes).len()) / 2;
+        let head = &self.head[..self.head.floor_char_boundary(half)];
+        let from_head = half.saturating_sub(self.tail.len()).min(self.head.len());
+        let mut tail = self.head.as_bytes()[self.head.len() - from_head..].to_vec();
+        tail.extend(self.tail.range(self.tail.len().saturating_sub(half)..));
+        let tail: String = tail.utf8_chunks().map(|chunk| chunk.valid()).collect();
+        format!("{head}{}{tail}", marker(self.total_bytes - head.len() - tail.len()))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_cut_does_not_depend_on_how_the_text_arrived_or_how_much_was_kept() {
+        let mut random = fastrand::Rng::with_seed(1);
+        for _ in 0..500 {
+            let pieces: Vec<String> = (0..random.usize(..30))
+                .map(|_| (0..random.usize(..40)).map(|_| ['a', 'é', '字', '🙂'][random.usize(..4)]).collect())
+                .collect();
+            let (text, max_bytes) = (pieces.concat(), random.usize(40..400));
+            let mut capture = Capture { keep_bytes: max_bytes + random.usize(..300), ..Capture::default() };
+            pieces.iter().for_each(|piece| capture.push(piece));
+
+            let cut = capture.cut(max_bytes);
+            assert_eq!(cut, Capture::whole(text.clone()).cut(max_bytes));
+            assert!(cut.len() <= max_bytes);
+            assert_eq!(cut == text, text.len() <= max_bytes);
+            assert!(capture.into_whole().is_none_or(|whole| whole == text));
+        }
+    }
+}

@@ -1,0 +1,195 @@
+//! What the host keeps for one instance, and its side of the `mcp` and `output` imports.
+
+use chacha20::ChaCha20;
+use chacha20::cipher::KeyIvInit;
+use wasmtime::component::ResourceTable;
+use wasmtime::{ResourceLimiter, Result};
+use wasmtime_wasi::cli::WasiCliCtx;
+
+use super::Origin;
+use super::bindings::{mcp, output};
+use super::calls::{self, Ledger};
+use super::checkpoints::Checkpoints;
+use super::clock::Clock;
+use super::output::{Channel, Output};
+use super::wasi::FileTable;
+use crate::limits::Limits;
+use crate::unwrap::Payload;
+use crate::world::{CallId, Question, Until, World};
+use crate::{ErrorKind, RunError, units};
+
+/// Open files, streams and listings. Each costs the host memory.
+const MAX_HANDLES: usize = 4096;
+
+pub(super) struct State {
+    pub run: Run,
+    pub clock: Clock,
+    /// Part of the trace format: the ChaCha20 key stream, keyed by the seed.
+    pub random: ChaCha20,
+    pub files: FileTable,
+    pub listed_bytes: usize,
+    pub memory: Memory,
+    pub table: ResourceTable,
+    pub cli: WasiCliCtx,
+    last_call: CallId,
+}
+
+/// The part of the state that each script in a session starts afresh.
+pub(super) struct Run {
+    pub world: Box<dyn World>,
+    pub limits: Limits,
+    pub ledger: Ledger,
+    pub output: Output,
+    pub checkpoints: Checkpoints,
+}
+
+impl State {
+    pub fn new(origin: &Origin, run: Run) -> Self {
+        let mut key = [0; 32];
+        key[..8].copy_from_slice(&origin.seed.to_le_bytes());
+        let mut table = ResourceTable::new();
+        table.set_max_capacity(MAX_HANDLES);
+        Self {
+            clock: Clock::new(origin.now),
+            random: ChaCha20::new(&key.into(), &[0; 12].into()),
+            files: FileTable::new(origin.mounts.clone(), run.limits.max_tmp_bytes),
+            listed_bytes: 0,
+            memory: Memory { limit_bytes: run.limits.memory_bytes, used_bytes: 0 },
+            table,
+            cli: WasiCliCtx::default(),
+            last_call: 0,
+            run,
+        }
+    }
+
+    pub fn abandon(&mut self, id: CallId) {
+        let answer = self.run.world.abandon(id);
+        self.run.ledger.close(id, answer.as_ref(), self.clock.now());
+    }
+
+    async fn wait_until(&mut self, until: Until) -> Result<Option<mcp::Completion>, RunError> {
+        let wake = self.run.world.wait(self.clock.now(), until).await?;
+        self.clock.advance_to(wake.at);
+        wake.answer.map(|(id, answer)| self.run.ledger.complete(id, &answer, self.clock.now())).transpose()
+    }
+}
+
+impl mcp::Host for State {
+    async fn start(&mut self, request: mcp::Request) -> Result<CallId> {
+        self.run.checkpoints.pass().await?;
+        self.last_call = self.last_call.wrapping_add(1);
+        if let Some(call) =
+            self.run.ledger.open(self.last_call, request, self.clock.now(), &self.run.limits)?
+        {
+            self.run.world.start(self.last_call, call).await?;
+        }
+        Ok(self.last_call)
+    }
+
+    async fn wait(&mut self, deadline_ns: Option<u64>) -> Result<Option<mcp::Completion>> {
+        self.run.checkpoints.pass().await?;
+        if let Some(refused) = self.run.ledger.take_refused() {
+            return Ok(Some(refused));
+        }
+        let deadline = deadline_ns.map(|deadline| deadline.div_ceil(1000));
+        let is_due = deadline.is_none_or(|deadline| deadline <= self.clock.now());
+        if is_due && self.run.ledger.first_outstanding().is_none() {
+            return Ok(None);
+        }
+        Ok(self.wait_until(Until::Answer { deadline }).await?)
+    }
+
+    async fn sleep(&mut self, deadline_ns: u64) -> Result<()> {
+        self.run.checkpoints.pass().await?;
+        self.wait_until(Until::Time { deadline: deadline_ns.div_ceil(1000) }).await?;
+        Ok(())
+    }
+
+    async fn cancel(&mut self, id: CallId) -> Result<()> {
+        self.run.checkpoints.pass().await?;
+        if self.run.ledger.withdraw(id) {
+            self.abandon(id);
+        }
+        Ok(())
+    }
+
+    async fn ask(
+        &mut self,
+        question: mcp::Question,
+        arguments: String,
+    ) -> Result<Result<mcp::Payload, mcp::Failure>> {
+        self.run.checkpoints.pass().await?;
+        let question = match question {
+            mcp::Question::Search => Question::Search,
+            mcp::Question::Describe => Question::Describe,
+            mcp::Question::ListServers => Question::ListServers,
+            mcp::Question::ListTools => Question::ListTools,
+            mcp::Question::Output => Question::Output,
+            mcp::Question::LoadSkill => Question::LoadSkill,
+            mcp::Question::SaveSkill => Question::SaveSkill,
+        };
+        let arguments = match self.run.ledger.parse(&arguments, &self.run.limits) {
+            Ok((arguments, _)) => arguments,
+            Err(failure) => return Ok(Err(calls::to_wit(failure, "", ""))),
+        };
+        let [server, tool] =
+            ["server", "tool"].map(|key| arguments[key].as_str().unwrap_or_default().to_owned());
+        Ok(match self.run.world.ask(question, arguments).await? {
+            Ok(value) => Ok(Payload::from(&value).into()),
+            Err(failure) => Err(calls::to_wit(failure, &server, &tool)),
+        })
+    }
+
+    fn now(&mut self) -> Result<u64> {
+        Ok(self.clock.now().saturating_mul(1000))
+    }
+}
+
+impl output::Host for State {
+    async fn write(&mut self, channel: output::Channel, text: String) -> Result<()> {
+        self.run.checkpoints.pass().await?;
+        let channel = match channel {
+            output::Channel::Stdout => Channel::Stdout,
+            output::Channel::Stderr => Channel::Stderr,
+        };
+        Ok(self.run.output.write(channel, &text)?)
+    }
+
+    async fn emit(&mut self, block: String) -> Result<Result<(), String>> {
+        self.run.checkpoints.pass().await?;
+        Ok(self.run.output.emit(&block))
+    }
+}
+
+/// Caps the sum of an instance's memories.
+pub(super) struct Memory {
+    pub limit_bytes: usize,
+    pub used_bytes: usize,
+}
+
+impl Memory {
+    pub fn exhausted(&self) -> RunError {
+        let message = format!(
+            "the script went past its memory limit of {}; work on the data in parts, or raise `--memory` (`wasmExec.limits.memory`)",
+            units::show_size(self.limit_bytes)
+        );
+        RunError::new(ErrorKind::Memory, message)
+    }
+}
+
+impl ResourceLimiter for Memory {
+    /// Traps rather than refusing: an interpreter may abort, or carry on, when `malloc` fails.
+    fn memory_growing(&mut self, current: usize, desired: usize, _: Option<usize>) -> Result<bool> {
+        let used_bytes = self.used_bytes.saturating_add(desired - current);
+        if used_bytes > self.limit_bytes {
+            return Err(self.exhausted().into());
+        }
+        self.used_bytes = used_bytes;
+        Ok(true)
+    }
+
+    /// The pool already caps tables.
+    fn table_growing(&mut self, _: usize, _: usize, _: Option<usize>) -> Result<bool> {
+        Ok(true)
+    }
+}
