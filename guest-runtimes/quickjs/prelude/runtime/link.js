@@ -2,7 +2,7 @@
 
 import { mcp } from "../mcp.js";
 import { findModule, loadSkillSource, skillName } from "./modules.js";
-import { compile, currentScript } from "./sources.js";
+import { captureSites, compile, currentScript, scriptLine, toFrames, withSites } from "./sources.js";
 
 /** @typedef {Record<string, any>} Namespace */
 /** @typedef {{ source: string, link: Link, ready: Promise<unknown> }} Skill */
@@ -10,8 +10,13 @@ import { compile, currentScript } from "./sources.js";
 /** @type {Map<string, Skill>} */
 const skills = new Map();
 
+/** The language's own globals, on which the prelude depends. Its own have not been added yet. */
+const STANDARD_GLOBALS = new Set(
+  Object.getOwnPropertyNames(globalThis).filter((name) => /^[A-Z]/.test(name)),
+);
+
 export class Link {
-  /** The line of the latest top-level `await`. @type {number | undefined} */
+  /** The line of the latest top-level `await` or import. @type {number | undefined} */
   line;
   returned = true;
   /** @type {Namespace} */
@@ -34,14 +39,17 @@ export class Link {
    * @returns {Promise<Namespace>}
    */
   async import(specifier, names) {
-    const skill = skillName(`${specifier}`);
+    const isSibling = this.#isSkill && /^\.\/(?!client\b|servers\b)[^/]+$/.test(`${specifier}`);
+    const skill = skillName(isSibling ? `${specifier}`.replace("./", "./skills/") : `${specifier}`);
     const wanted = Array.isArray(names) ? names : [];
-    const missing = new SyntaxError();
+    const sites = captureSites();
+    // An error inside a skill has no frame in the script that imports it.
+    this.line = scriptLine(toFrames(sites)) ?? this.line;
     const namespace = skill === undefined ? findModule(`${specifier}`).namespace : await this.#load(skill);
     const name = wanted.find((name) => !(name in namespace));
     if (name === undefined) return namespace;
-    missing.message = `The requested module '${specifier}' does not provide an export named '${name}'`;
-    throw missing;
+    const message = `The requested module '${specifier}' does not provide an export named '${name}'`;
+    throw withSites(new SyntaxError(message), sites);
   }
 
   /** @param {string} name */
@@ -106,6 +114,9 @@ export class Link {
    * @param {string} name
    */
   keep(name) {
+    if (STANDARD_GLOBALS.has(name) && currentScript().mode === "session") {
+      throw new TypeError(`A session cannot replace the built-in \`${name}\`: choose another name`);
+    }
     const value = Reflect.get(globalThis, name);
     Object.defineProperty(globalThis, name, { value, writable: true, configurable: true });
   }
