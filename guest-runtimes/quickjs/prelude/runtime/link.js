@@ -10,9 +10,10 @@ import { captureSites, compile, currentScript, scriptLine, toFrames, withSites }
 /** @type {Map<string, Skill>} */
 const skills = new Map();
 
-/** The language's own globals, on which the prelude depends. Its own have not been added yet. */
+/** The language's own globals that the prelude cannot do without. */
 const STANDARD_GLOBALS = new Set(
-  Object.getOwnPropertyNames(globalThis).filter((name) => /^[A-Z]/.test(name)),
+  `Array ArrayBuffer BigInt Boolean DataView Date Error Function Map Math Number Object Promise Proxy
+  RangeError Reflect RegExp Set String Symbol SyntaxError TypeError Uint8Array`.split(/\s+/),
 );
 
 export class Link {
