@@ -63,7 +63,7 @@ fi
 if ! command -v chromium >/dev/null || ! compgen -G '/usr/lib/postgresql/*/bin/initdb' >/dev/null; then
     if ((EUID == 0)) && command -v apt-get >/dev/null; then
         apt-get update -qq
-        DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends chromium postgresql >/dev/null
+        DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends chromium postgresql procps >/dev/null
     else
         echo "Debian's chromium or postgresql is missing; the tests that need it will be skipped." >&2
     fi

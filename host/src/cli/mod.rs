@@ -1,5 +1,6 @@
 //! The command line. Each command parses, calls the executor and renders.
 
+mod login;
 mod options;
 mod replay;
 mod run;
@@ -30,6 +31,8 @@ enum Command {
     Run(Box<run::Args>),
     /// Run a trace again, offline, and check that it does the same
     Replay(replay::Args),
+    /// Log in to a remote server that uses OAuth
+    Login(login::Args),
     /// List, show and remove saved skills
     Skills(skills::Args),
     /// Print a completion script for a shell
@@ -64,6 +67,7 @@ async fn dispatch(command: Command) -> anyhow::Result<ExitCode> {
     match command {
         Command::Run(args) => run::main(*args).await,
         Command::Replay(args) => replay::main(args).await,
+        Command::Login(args) => login::main(args).await,
         Command::Skills(args) => skills::main(&args),
         Command::Completions { shell } => {
             let mut script = Vec::new();
