@@ -1,5 +1,6 @@
 //! The command line. Each command parses, calls the executor and renders.
 
+mod generate;
 mod login;
 mod options;
 mod replay;
@@ -7,6 +8,7 @@ mod run;
 mod signals;
 mod skills;
 mod terminal;
+mod tools;
 
 use std::process::ExitCode;
 
@@ -33,6 +35,10 @@ enum Command {
     Replay(replay::Args),
     /// Log in to a remote server that uses OAuth
     Login(login::Args),
+    /// List, search and show the configured tools
+    Tools(tools::Args),
+    /// Write typed wrappers for an editor or a type checker
+    Generate(generate::Args),
     /// List, show and remove saved skills
     Skills(skills::Args),
     /// Print a completion script for a shell
@@ -68,6 +74,8 @@ async fn dispatch(command: Command) -> anyhow::Result<ExitCode> {
         Command::Run(args) => run::main(*args).await,
         Command::Replay(args) => replay::main(args).await,
         Command::Login(args) => login::main(args).await,
+        Command::Tools(args) => tools::main(args).await,
+        Command::Generate(args) => generate::main(args).await,
         Command::Skills(args) => skills::main(&args),
         Command::Completions { shell } => {
             let mut script = Vec::new();

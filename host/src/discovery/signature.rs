@@ -31,6 +31,9 @@ pub(crate) fn signature(
     let arguments = schema::arguments(tool);
     let mut lines = vec![call(server, &tool.name, &arguments, language)];
     lines.extend(syntax::lines(description(tool), MAX_DESCRIPTION_BYTES));
+    if description(tool).len() > MAX_DESCRIPTION_BYTES {
+        lines.push("(`mcp.describe` has the rest)".to_owned());
+    }
     let mut declare = |label: &str, root: &Type, definitions: &[Definition]| {
         let notation = Notation { language, definitions };
         let mut text = format!("{label}: {}", notation.of(root));

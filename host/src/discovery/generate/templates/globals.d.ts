@@ -27,17 +27,17 @@ declare var mcp: {
   search(
     query: string,
     options?: { server?: string; detail?: "name" | "description" | "full"; limit?: number },
-  ): Promise<any[]>;
+  ): Promise<Array<{ server: string; tool: string; description?: string; signature?: string }>>;
   describe(server: string, tool: string): Promise<any>;
-  listServers(): Promise<any[]>;
-  listTools(server: string): Promise<any[]>;
+  listServers(): Promise<string[]>;
+  listTools(server: string): Promise<string[]>;
   listResources(server: string): Promise<any[]>;
   readResource(server: string, uri: string): Promise<any>;
   /** Output that an earlier reply cut. */
   output(handle: string): Promise<any>;
   /** Shows the model an MCP content block, such as an image. */
   emit(block: object): void;
-  saveSkill(name: string, source: string, description: string): Promise<void>;
+  saveSkill(name: string, source: string, description?: string): Promise<void>;
   /** The value of `--input`. */
   readonly input: any;
 };
