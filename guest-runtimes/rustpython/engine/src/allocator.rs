@@ -37,7 +37,7 @@ pub fn prepare_for_snapshot() {
 
 #[inline]
 fn size_class(size: usize, align: usize) -> Option<usize> {
-    (size <= MAX_SMALL_BYTES && align <= STEP_BYTES).then(|| (size + STEP_BYTES - 1) / STEP_BYTES)
+    (size <= MAX_SMALL_BYTES && align <= STEP_BYTES).then(|| size.div_ceil(STEP_BYTES))
 }
 
 impl Heap {

@@ -4,9 +4,11 @@
 //! change without rebuilding the engine.
 
 mod allocator;
+mod json;
 mod libc;
 mod natives;
 mod sqlite;
+mod sum;
 
 use std::cell::OnceCell;
 
@@ -14,9 +16,13 @@ use rustpython_vm::builtins::{PyBaseExceptionRef, PyTupleRef};
 use rustpython_vm::compiler::Mode;
 use rustpython_vm::{Interpreter, PyObjectRef, PyResult, Settings, TryFromObject, VirtualMachine};
 
-use wasm_exec::sandbox::output::{self, Channel};
+use bindings::wasm_exec::sandbox::output::{self, Channel};
+use bindings::{ErrorKind, Guest, Outcome, Script, ScriptError, ScriptValue, SourceFile};
 
-wit_bindgen::generate!({ path: "../../../wit", world: "engine" });
+#[expect(clippy::too_many_arguments, reason = "the generated code flattens records")]
+mod bindings {
+    wit_bindgen::generate!({ path: "../../../wit", world: "engine" });
+}
 
 /// The prelude file that loads the others. It defines `boot(sources)`, which returns `run`.
 const BOOT_FILE: &str = "boot.py";
@@ -31,7 +37,7 @@ thread_local! {
 }
 
 struct Engine;
-export!(Engine);
+bindings::export!(Engine with_types_in bindings);
 
 impl Guest for Engine {
     fn init(prelude: Vec<SourceFile>) -> Result<(), String> {
@@ -40,9 +46,9 @@ impl Guest for Engine {
         }));
         let interpreter = interpreter();
         let run = interpreter.enter(|vm| boot(prelude, vm).map_err(|error| describe(&error, vm)))?;
-        RUNTIME
-            .with(|runtime| runtime.set(Runtime { interpreter, run }))
-            .map_err(|_| "`init` was called twice")?;
+        RUNTIME.with(|runtime| {
+            runtime.set(Runtime { interpreter, run }).map_err(|_| "`init` was called twice")
+        })?;
         // Drawn now, the keys of Rust's hash maps take nothing from a script's random stream.
         std::hint::black_box(std::hash::RandomState::new());
         libc::prepare_for_snapshot();

@@ -1,4 +1,4 @@
-//! `_engine`: the host's imports as Python functions, and the few facts that only Rust can reach.
+//! `_engine`: the host's imports as Python functions, and what needs Rust's reach or speed.
 //!
 //! `../prelude/_engine.pyi` describes it from the Python side.
 
@@ -16,13 +16,16 @@ pub fn lossy(text: &Py<PyStr>) -> Cow<'_, str> {
 
 #[pymodule]
 mod _engine {
-    use rustpython_vm::builtins::{PyBytesRef, PyStrRef};
+    use rustpython_vm::builtins::{PyBytesRef, PyStr, PyStrRef, PyTypeRef};
     use rustpython_vm::compiler::{ast, parser};
-    use rustpython_vm::{PyObjectRef, PyResult, VirtualMachine};
+    use rustpython_vm::function::{ArgIterable, FuncArgs, OptionalArg};
+    use rustpython_vm::types::PyTypeFlags;
+    use rustpython_vm::{AsObject, FromArgs, PyObjectRef, PyResult, VirtualMachine};
 
     use super::lossy;
-    use crate::wasm_exec::sandbox::mcp::{self, Failure, Form, Payload, Question, Request};
-    use crate::wasm_exec::sandbox::output::{self, Channel};
+    use crate::bindings::wasm_exec::sandbox::mcp::{self, Failure, Form, Payload, Question, Request};
+    use crate::bindings::wasm_exec::sandbox::output::{self, Channel};
+    use crate::json;
 
     #[pyfunction]
     fn write_stdout(text: PyStrRef) -> usize {
@@ -133,6 +136,85 @@ mod _engine {
             _ => return None,
         };
         Some((source[..range.start().to_usize()].chars().count(), returns))
+    }
+
+    /// `NotImplemented` means that the `json` module must decide.
+    #[pyfunction]
+    fn decode_json(text: PyObjectRef, vm: &VirtualMachine) -> PyObjectRef {
+        (text.downcast_ref::<PyStr>())
+            .and_then(|text| json::decode(text.to_str()?, vm))
+            .unwrap_or_else(|| vm.ctx.not_implemented())
+    }
+
+    /// `None` means that the `json` module must decide.
+    #[pyfunction]
+    fn encode_json(
+        value: PyObjectRef,
+        item_separator: PyStrRef,
+        key_separator: PyStrRef,
+        indent: Option<PyStrRef>,
+        ensure_ascii: bool,
+        sort_keys: bool,
+        vm: &VirtualMachine,
+    ) -> Option<String> {
+        let style = json::Style {
+            item_separator: item_separator.to_str()?,
+            key_separator: key_separator.to_str()?,
+            indent: match &indent {
+                Some(indent) => Some(indent.to_str()?),
+                None => None,
+            },
+            ensure_ascii,
+            sort_keys,
+        };
+        json::encode(&value, style, vm)
+    }
+
+    #[derive(FromArgs)]
+    struct SumArgs {
+        #[pyarg(positional)]
+        iterable: ArgIterable,
+        #[pyarg(any, optional)]
+        start: OptionalArg,
+    }
+
+    #[pyfunction]
+    fn sum(SumArgs { iterable, start }: SumArgs, vm: &VirtualMachine) -> PyResult {
+        let start = start.unwrap_or_else(|| vm.new_pyobj(0));
+        if start.downcastable::<PyStr>() {
+            return Err(vm.new_type_error("sum() can't sum strings [use ''.join(seq) instead]"));
+        }
+        crate::sum::sum(iterable.iter(vm)?, start, vm)
+    }
+
+    /// `setattr` for a built-in type, which Python itself refuses.
+    #[pyfunction]
+    fn set_type_attribute(
+        class: PyTypeRef,
+        name: PyStrRef,
+        value: PyObjectRef,
+        vm: &VirtualMachine,
+    ) -> PyResult<()> {
+        let sealed = PyTypeFlags::from_slice(&[PyTypeFlags::IMMUTABLETYPE]);
+        let flags = &class.slots().flags;
+        let before = flags.load();
+        flags.remove_masked(sealed);
+        let done = class.as_object().set_attr(&*name, value, vm);
+        flags.replace_masked(sealed, before);
+        done
+    }
+
+    /// A type's present `__new__`, in a form that still works once that has been replaced.
+    #[pyfunction]
+    fn constructor_of(class: PyTypeRef, vm: &VirtualMachine) -> Option<PyObjectRef> {
+        let new = class.slots().new.load()?;
+        let construct = move |subclass: PyTypeRef, arguments: FuncArgs, vm: &VirtualMachine| {
+            if !subclass.fast_issubclass(&class) {
+                return Err(vm.new_type_error(format!("expected a subtype of {}", class.name())));
+            }
+            new(subclass, arguments, vm)
+        };
+        Some(vm.new_function("__new__", construct).into())
     }
 
     #[pyfunction]

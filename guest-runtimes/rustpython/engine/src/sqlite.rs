@@ -70,12 +70,11 @@ mod _sqlite_engine {
         ) -> PyResult<(Vec<PyObjectRef>, Vec<PyObjectRef>, u64)> {
             let fail = |error| exception(&zelf.fail, error, vm);
             let connection = zelf.connection.borrow();
-            let mut statement = connection.prepare(&lossy(&sql)).map_err(fail)?;
             let (mut rows, mut changes) = (Vec::new(), 0);
-            // Only blanks and comments.
-            if statement.expanded_sql().is_none() {
-                return Ok((Vec::new(), rows, changes));
-            }
+            let mut statement = match connection.prepare(&lossy(&sql)) {
+                Err(Error::Empty) => return Ok((Vec::new(), rows, changes)),
+                prepared => prepared.map_err(fail)?,
+            };
             let names: Vec<_> = (1..=statement.parameter_count())
                 .map(|index| vm.new_pyobj(statement.parameter_name(index)))
                 .collect();

@@ -4,6 +4,7 @@ Names are never checked here. The host resolves aliases, and answers a wrong nam
 """
 
 import builtins
+import inspect
 import sys
 from importlib.machinery import ModuleSpec
 from types import ModuleType
@@ -13,7 +14,7 @@ import _engine
 
 from . import calls, loop, source
 from .calls import PendingCall, ToolError
-from .stdlib import patch
+from .stdlib import fast_json, patch
 
 mcp = ModuleType("mcp", "Calls and finds MCP tools. Await everything but `emit` and `input`.")
 
@@ -34,7 +35,7 @@ def install() -> None:
 
 
 def set_input(input_json: str | None) -> None:
-    vars(mcp)["input"] = None if input_json is None else calls.from_json(input_json)
+    vars(mcp)["input"] = None if input_json is None else fast_json.decode(input_json)
 
 
 def call(*positional: Any, **keywords: Any) -> PendingCall:
@@ -157,7 +158,7 @@ class Servers(_Namespace):
         return Server(f"servers.{name}")
 
     def __dir__(self) -> list[str]:
-        return _names(calls.ask("list-servers"))
+        return list(calls.ask("list-servers"))
 
     def __repr__(self) -> str:
         return "<servers: see `await mcp.list_servers()`>"
@@ -168,12 +169,13 @@ class Server(_Namespace):
         return Tool(self.__name__.removeprefix("servers."), name)
 
     def __dir__(self) -> list[str]:
-        return _names(calls.ask("list-tools", server=self.__name__.removeprefix("servers.")))
+        return list(calls.ask("list-tools", server=self.__name__.removeprefix("servers.")))
 
     def __repr__(self) -> str:
         return f"<{self.__name__}>"
 
 
+@inspect.markcoroutinefunction
 class Tool:
     """Also stands for the module that holds only this tool: `from servers.fs.read import read`."""
 
@@ -197,10 +199,6 @@ class Tool:
 
     def __repr__(self) -> str:
         return f"<tool {self.__server}.{self.__name__}>"
-
-
-def _names(listing: list[Any]) -> list[str]:
-    return [entry if isinstance(entry, str) else entry["name"] for entry in listing]
 
 
 def _identifier(name: str) -> str:

@@ -9,7 +9,8 @@ from typing import Any
 
 import _engine
 
-from . import loop, source
+from . import garbage, loop, source
+from .stdlib import fast_json
 
 # Calls that the script has made but not awaited, and so not sent, each with its line.
 unawaited: dict[PendingCall, int | None] = {}
@@ -109,12 +110,13 @@ def _arguments(name: str, positional: tuple[object, ...], keywords: dict[str, ob
 
 
 def _unpack(reply: _engine.Reply, server: str, tool: str) -> Any:
+    garbage.note_received(len(reply[1]))
     if reply[0] == "text":
         return reply[1]
     if reply[0] == "failure":
         raise ToolError(*reply[1:])
     try:
-        return from_json(reply[1])
+        return fast_json.decode(reply[1])
     except (ValueError, RecursionError) as error:
         raise ToolError(f"the result cannot be read: {error}", "failed", server, tool) from None
 
@@ -133,4 +135,3 @@ def _plain(value: object) -> object:
 to_json = json.JSONEncoder(
     ensure_ascii=False, allow_nan=False, separators=(",", ":"), default=_plain
 ).encode
-from_json = json.JSONDecoder().decode

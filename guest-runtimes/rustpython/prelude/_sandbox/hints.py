@@ -3,8 +3,7 @@
 import sys
 
 from . import calls
-
-USE_A_TOOL = "call an MCP tool instead (`await mcp.search(...)` finds one)"
+from .stdlib.system import USE_A_TOOL
 
 _INSTEAD = {
     "requests httpx aiohttp urllib3 websockets ssl _ssl": f"there is no network: {USE_A_TOOL}",

@@ -24,6 +24,8 @@ TURNS_TO_UNWIND = 100
 # Requests that the host has not answered yet, whichever loop waits for them.
 requests: dict[int, asyncio.Future[_engine.Reply]] = {}
 _loops_used: dict[Loop, None] = {}
+_failed_tasks: list[asyncio.Task[Any]] = []
+_task_numbers = itertools.count(1)
 
 
 class DeadlockError(RuntimeError):
@@ -39,6 +41,11 @@ class DeadlockError(RuntimeError):
 def install() -> None:
     events._set_event_loop_policy(_Policy())
     patch(asyncio, run=run, EventLoop=Loop, SelectorEventLoop=Loop)
+
+
+def restart_task_numbers() -> None:
+    global _task_numbers
+    _task_numbers = itertools.count(1)
 
 
 def run_to_end[T](work: Awaitable[T]) -> T:
@@ -77,10 +84,7 @@ def reply_to(request: int) -> Generator[Any, None, _engine.Reply]:
 def cancel_everything() -> None:
     """Leaves no task, timer or request behind a script."""
     if requests:
-        _engine.write_stderr(
-            f"warning: the script ended, which cancelled {len(requests)} unfinished call(s); "
-            "await every task that should finish\n"
-        )
+        _engine.write_stderr(f"warning: the script's end cancelled {len(requests)} call(s)\n")
     while _loops_used:
         loop = next(iter(_loops_used))
         if not loop.is_closed():
@@ -89,6 +93,12 @@ def cancel_everything() -> None:
         del _loops_used[loop]
     while requests:
         _engine.cancel(requests.popitem()[0])
+    for task in _failed_tasks:
+        if task._log_traceback:
+            _engine.write_stderr(
+                f"warning: a task that nothing awaited raised {task.exception()!r}\n"
+            )
+    _failed_tasks.clear()
 
 
 def _usable_loop() -> Loop:
@@ -129,6 +139,8 @@ class Loop(asyncio.BaseEventLoop):
         return _engine.now() / 1e9
 
     def create_task(self, coro: Any, **options: Any) -> asyncio.Task[Any]:
+        if options.get("name") is None:
+            options["name"] = f"Task-{next(_task_numbers)}"
         task = super().create_task(coro, **options)
         _loops_used[self] = self.tasks[task] = None
         task.add_done_callback(self._drop_task)
@@ -136,6 +148,8 @@ class Loop(asyncio.BaseEventLoop):
 
     def _drop_task(self, task: asyncio.Task[Any]) -> None:
         self.tasks.pop(task, None)
+        if task._log_traceback:
+            _failed_tasks.append(task)
 
     def call_at(
         self,

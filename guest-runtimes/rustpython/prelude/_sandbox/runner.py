@@ -8,7 +8,7 @@ import sys
 from asyncio import Future
 from types import CoroutineType, ModuleType
 
-from . import api, calls, loop, outcome, source
+from . import api, calls, garbage, loop, outcome, source
 from .stdlib import files, streams, threads
 
 main = sys.modules["__main__"] = ModuleType("__main__")
@@ -54,12 +54,13 @@ def clean_up(keep_globals: bool) -> None:
     loop.cancel_everything()
     threads.abandon()
     calls.unawaited.clear()
+    if not keep_globals:
+        atexit._run_exitfuncs()
+    streams.restore()
+    files_left_open = files.flush()
     if keep_globals:
         source.take_value(vars(main))
-        files.flush()
-        streams.restore()
-    else:
-        atexit._run_exitfuncs()
-        if files.flush():
-            # Wrappers such as `GzipFile` write their last bytes only when they are dropped.
-            vars(main).clear()
+        garbage.collect_if_due()
+    elif files_left_open:
+        # Wrappers such as `GzipFile` write their last bytes only when they are dropped.
+        vars(main).clear()

@@ -3,8 +3,13 @@
 import atexit
 import gc
 import importlib
+import itertools
+import linecache
 
-from . import api, loop, source
+import _engine
+
+from . import api, garbage, loop, runner, source
+from .stdlib import patch
 
 # An import costs a run 5 to 50 ms. Here it costs nothing until its pages are touched.
 POPULAR_MODULES = """
@@ -18,17 +23,14 @@ POPULAR_MODULES = """
     zoneinfo _strptime
 """
 
-# Exercises the paths that every script takes, so that their caches are in the snapshot.
-WARM_UP = """
-import asyncio, json
-async def work(n):
-    await asyncio.sleep(0)
-    return json.loads(json.dumps({"n": f"{n:>3}"}))
-await asyncio.gather(work(1), work(2))
-"""
-
-# RustPython empties its method cache at every collection, so frequent ones are dear.
-OBJECTS_BETWEEN_COLLECTIONS = 100_000
+# The paths that most scripts take. Run here, they leave their caches and specialised bytecode in
+# the snapshot, where otherwise each run would write them anew.
+WARM_UP_SCRIPTS = (
+    "import json\nprint(json.dumps({'n': [1]})[:0], end='')\n1 + 1",
+    "row = await servers.a.b(n=1)\nreturn f'{row:>3}'",
+    "import asyncio\nawait asyncio.gather(servers.a.b(), servers.a.b({'n': 1}))",
+)
+WARM_UP_ROUNDS = 20
 
 
 def prepare() -> None:
@@ -37,12 +39,28 @@ def prepare() -> None:
     for name in POPULAR_MODULES.split():
         importlib.import_module(name)
     atexit._clear()
-
-    # A collection writes to every object that it visits, which would copy the whole snapshot.
     gc.collect()
+    _warm_up()
+    # A collection writes to every object that it visits, which would copy the whole snapshot.
     gc.freeze()
-    gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
-    for _ in range(20):
-        loop.run_to_end(eval(source.compile_script(WARM_UP, "<warm-up>"), {}))
-        loop.cancel_everything()
-    gc.freeze()
+    gc.set_threshold(garbage.OBJECTS_BETWEEN_COLLECTIONS)
+
+
+def _warm_up() -> None:
+    natives, names = dict(vars(_engine)), dict(vars(runner.main))
+    # There is no host yet to answer calls.
+    started, finished = itertools.count(1), itertools.count(1)
+    patch(_engine, call_tool=lambda *_: next(started))
+    patch(_engine, wait=lambda _: (next(finished), ("json", "1")))
+    gc.disable()
+    for script in WARM_UP_SCRIPTS * WARM_UP_ROUNDS:
+        outcome = runner.run(script, "<warm-up>", None, 0, False)
+        assert outcome[0] == "finished", outcome
+    gc.enable()
+
+    patch(_engine, **natives)
+    vars(runner.main).clear()
+    vars(runner.main).update(names)
+    linecache.clearcache()
+    loop.restart_task_numbers()
+    source.restart_script_numbers()

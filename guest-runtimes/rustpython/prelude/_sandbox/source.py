@@ -26,6 +26,11 @@ def begin(name: str) -> str:
     return filename
 
 
+def restart_script_numbers() -> None:
+    global _scripts_run
+    _scripts_run = 0
+
+
 def current_line() -> int | None:
     """The innermost line of the script that is being executed."""
     frame = sys._getframe(1)

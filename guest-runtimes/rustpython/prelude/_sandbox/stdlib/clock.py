@@ -1,22 +1,21 @@
-"""The `time` module: always UTC, formatted as glibc does it, and asleep on the host's clock."""
+"""The `time` module: always UTC, and the same on every host."""
 
 import time
 from collections.abc import Sequence
+from datetime import date
 
-from . import patch
+from . import patch, patch_functions
+from .strftime import formatted
 
 LAST_INSTANT = 2**63 - 1
 
-_gmtime, _strftime = time.gmtime, time.strftime
-
-# RustPython's `strftime` knows no zone, and has its own idea of the C locale.
-_DIRECTIVES = {"c": "%a %b %e %H:%M:%S %Y", "x": "%m/%d/%y", "X": "%H:%M:%S", "r": "%I:%M:%S %p"}
-_DIRECTIVES |= {"Z": "UTC", "z": "+0000"}
+_EPOCH_DAY = date(1970, 1, 1).toordinal()
+_DAYS_IN_400_YEARS = 146_097
 
 
 def install() -> None:
     patch(time, timezone=0, altzone=0, daylight=0, tzname=("UTC", "UTC"), tzset=lambda: None)
-    patch(time, gmtime=gmtime, localtime=localtime, mktime=mktime, ctime=ctime, strftime=strftime)
+    patch_functions(time, gmtime, localtime, mktime, asctime, ctime, strftime)
     # The script has the processor to itself.
     patch(time, process_time=time.perf_counter, process_time_ns=time.perf_counter_ns)
     patch(time, thread_time=time.perf_counter, thread_time_ns=time.perf_counter_ns)
@@ -36,26 +35,31 @@ def localtime(seconds: float | None = None, /) -> time.struct_time:
 
 
 def _broken_down(seconds: float | None, zone: str) -> time.struct_time:
-    fields = _gmtime(int((time.time() if seconds is None else seconds) // 1))
-    return time.struct_time((*fields[:8], 0, zone, 0))
+    days, rest = divmod(int((time.time() if seconds is None else seconds) // 1), 86_400)
+    # The calendar repeats, which reaches the years that `date` cannot hold.
+    cycles, days = divmod(days, _DAYS_IN_400_YEARS)
+    year, month, day, _, _, _, weekday, yearday, _ = date.fromordinal(_EPOCH_DAY + days).timetuple()
+    year += 400 * cycles
+    if abs(year) >= 2**31:
+        raise OverflowError("timestamp out of range for platform time_t")
+    clock = (rest // 3600, rest // 60 % 60, rest % 60)
+    return time.struct_time((year, month, day, *clock, weekday, yearday, 0, zone, 0))
 
 
 def mktime(fields: Sequence[int], /) -> float:
-    from datetime import date
-
     year, month, day, hour, minute, second = fields[:6]
     years, month_index = divmod(month - 1, 12)
-    days = (date(year + years, month_index + 1, 1) - date(1970, 1, 1)).days + day - 1
+    days = date(year + years, month_index + 1, 1).toordinal() - _EPOCH_DAY + day - 1
     return float(((days * 24 + hour) * 60 + minute) * 60 + second)
 
 
+def asctime(fields: time.struct_time | None = None, /) -> str:
+    return strftime("%c", fields)
+
+
 def ctime(seconds: float | None = None, /) -> str:
-    return strftime("%c", localtime(seconds))
+    return asctime(localtime(seconds))
 
 
-def strftime(format: str, fields: time.struct_time | None = None, /) -> str:
-    parts = format.split("%%")
-    for letter, meaning in _DIRECTIVES.items():
-        if f"%{letter}" in format:
-            parts = [part.replace(f"%{letter}", meaning) for part in parts]
-    return _strftime("%%".join(parts), time.struct_time(fields) if fields else localtime())
+def strftime(format: str, fields: Sequence[int] | None = None, /) -> str:
+    return formatted(format, localtime() if fields is None else fields)

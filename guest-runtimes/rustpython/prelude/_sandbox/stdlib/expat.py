@@ -86,6 +86,8 @@ class XMLParserType:
         self.intern = {} if intern is None else intern
         self._encoding = encoding
         self._separator = namespace_separator
+        # Only ElementTree asks for `}`. RustPython's forgets to turn Expat's `None` into "".
+        self._blank = "" if namespace_separator == "}" else None
         self._decoder: codecs.IncrementalDecoder | None = None
         # The text not yet parsed, the position in it, and where it starts in the document.
         self._text, self._at = "", 0
@@ -234,7 +236,7 @@ class XMLParserType:
             prefix = key.partition(":")[2]
             uri = self._namespaces[prefix] = attributes.pop(key)
             prefixes.append(prefix)
-            self._notify("StartNamespaceDecl", prefix or None, uri or None)
+            self._notify("StartNamespaceDecl", prefix or self._blank, uri or self._blank)
         return prefixes
 
     def _qualified(self, name: str) -> str:
@@ -254,7 +256,7 @@ class XMLParserType:
         if self.EndElementHandler:
             self.EndElementHandler(reported)
         for prefix in reversed(declared):
-            self._notify("EndNamespaceDecl", prefix or None)
+            self._notify("EndNamespaceDecl", prefix or self._blank)
 
     def _other_markup(self, is_final: bool) -> int:
         """Handles whatever else starts with `<`. Returns its end, or -1 if more text is needed."""

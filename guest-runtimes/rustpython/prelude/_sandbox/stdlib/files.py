@@ -10,16 +10,16 @@ from typing import IO, Any
 
 import _engine
 
-from . import patch
+from . import patch, patch_functions, streams
 
 _open = io.open
 _written: weakref.WeakSet[IO[Any]] = weakref.WeakSet()
 
 
 def install() -> None:
-    # A static method is callable, and like a built-in it does not bind when a class holds it.
-    for module in (builtins, io):
-        patch(module, open=staticmethod(open))
+    patch_functions(builtins, open)
+    patch_functions(io, open)
+    patch_functions(os, access)
     patch(os, chmod=_check_exists, chown=_check_exists, umask=lambda _: 0o022)
     patch(os, link=_no_links, symlink=_no_links)
     import tempfile
@@ -28,7 +28,7 @@ def install() -> None:
 
 
 def open(file: Any, mode: str = "r", *args: Any, **options: Any) -> IO[Any]:
-    opened: IO[Any] = _open(file, mode, *args, **options)
+    opened: IO[Any] = streams.device(file, mode) or _open(file, mode, *args, **options)
     if mode.strip("rbt"):
         _written.add(opened)
     return opened
@@ -47,6 +47,11 @@ def flush() -> bool:
                 _engine.write_stderr(f"warning: cannot flush {file.name}: {error}\n")
             left_open = True
     return left_open
+
+
+def access(path: Any, mode: int, **_: object) -> bool:
+    """WASI shows no modes, so a read-only folder is found out only by writing to it."""
+    return os.path.isdir(path) if mode & os.X_OK else os.path.exists(path)
 
 
 def _check_exists(path: Any, *_: object, **__: object) -> None:

@@ -1,26 +1,24 @@
 """`sys.stdout` and `sys.stderr`, unbuffered so that a trap loses nothing, and an empty stdin."""
 
 import codecs
+import contextlib
 import io
 import os
 import sys
 from collections.abc import Buffer, Callable
+from typing import Any
 
 import _engine
 
 from . import patch
-
-TYPE_CHECKING = False  # `typing` must not be imported before `_thread` is repaired.
-if TYPE_CHECKING:
-    from typing import Any
 
 
 def install() -> None:
     patch(
         sys,
         __stdin__=io.TextIOWrapper(io.BytesIO(), encoding="utf-8"),
-        __stdout__=_Text("<stdout>", _engine.write_stdout),
-        __stderr__=_Text("<stderr>", _engine.write_stderr),
+        __stdout__=_Text("<stdout>", 1, _engine.write_stdout),
+        __stderr__=_Text("<stderr>", 2, _engine.write_stderr),
     )
     restore()
     write_to_file = os.write
@@ -33,7 +31,29 @@ def install() -> None:
 
 
 def restore() -> None:
-    patch(sys, stdin=sys.__stdin__, stdout=sys.__stdout__, stderr=sys.__stderr__)
+    """Undoes a script's redirection, without losing what a wrapper of its own still holds."""
+    for stream in (sys.stdout, sys.stderr):
+        if type(stream) is not _Text:
+            with contextlib.suppress(Exception):
+                stream.flush()
+    sys.stdin, sys.stdout, sys.stderr = sys.__stdin__, sys.__stdout__, sys.__stderr__
+
+
+def device(file: object, mode: str) -> Any:
+    """The stream that a script means by a descriptor or a name in `/dev`, if it means one."""
+    stream: Any
+    match file:
+        case 0 | "/dev/stdin" | "/dev/null" if "r" in mode:
+            return io.BytesIO() if "b" in mode else io.StringIO()
+        case "/dev/null":
+            stream = _Text("/dev/null", -1, len)
+        case 1 | "/dev/stdout":
+            stream = sys.__stdout__
+        case 2 | "/dev/stderr":
+            stream = sys.__stderr__
+        case _:
+            return None
+    return stream.buffer if "b" in mode else stream
 
 
 class _Stream:
@@ -51,10 +71,14 @@ class _Text(_Stream, io.TextIOBase):
     errors = "replace"
     line_buffering = write_through = True
 
-    def __init__(self, name: str, write: Callable[[str], int]) -> None:
+    def __init__(self, name: str, descriptor: int, write: Callable[[str], int]) -> None:
         self.name = name
+        self._descriptor = descriptor
         self.buffer = _Bytes(write)
         patch(self, write=write)  # Spares every `print` a Python frame.
+
+    def fileno(self) -> int:
+        return self._descriptor
 
     def reconfigure(self, **_: object) -> None:
         """Output is always UTF-8 and unbuffered, which is what scripts ask for with this."""

@@ -17,9 +17,18 @@ def install() -> None:
     patch(sys, argv=["script.py"], path=[])
     patch(builtins, exit=sys.exit, quit=sys.exit)
     patch(os, _exit=sys.exit, getpid=lambda: 1, getppid=lambda: 0, cpu_count=lambda: 1)
+    patch(os.path, expanduser=_expand_user)
     _install_signals()
     _seed_from_the_host()
     _refuse_the_outside()
+
+
+def _expand_user(path: Any) -> Any:
+    """The environment is empty, so there is no `HOME` unless the script sets one."""
+    path = os.fspath(path)
+    if isinstance(path, str) and path.partition("/")[0] == "~":
+        return os.environ.get("HOME", "/tmp") + path[1:]
+    return path
 
 
 def _install_signals() -> None:
@@ -60,7 +69,7 @@ def _refuse_the_outside() -> None:
 
     no_processes = _refusal(f"the sandbox cannot start programs: {USE_A_TOOL}")
     no_network = _refusal(f"the sandbox has no network: {USE_A_TOOL}")
-    patch(os, system=no_processes, popen=no_processes, fork=no_processes)
+    patch(os, system=no_processes, popen=no_processes, fork=no_processes, pipe=no_processes)
     patch(subprocess.Popen, __init__=no_processes)
     patch(asyncio, create_subprocess_exec=no_processes, create_subprocess_shell=no_processes)
     patch(socket.socket, __init__=no_network)

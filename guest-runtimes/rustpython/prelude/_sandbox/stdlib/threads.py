@@ -13,7 +13,7 @@ from collections.abc import Callable
 
 import _engine
 
-from . import clock, patch
+from . import clock, patch, patch_functions
 
 TYPE_CHECKING = False  # `typing` must not be imported before `_thread` is repaired.
 if TYPE_CHECKING:
@@ -33,7 +33,7 @@ class _Stuck(SystemExit):
 
 
 def install() -> None:
-    patch(time, sleep=sleep)
+    patch_functions(time, sleep)
     patch(_thread, allocate_lock=Lock, LockType=Lock, _ThreadHandle=_Handle, get_ident=get_ident)
     patch(_thread, start_joinable_thread=_start, _get_main_thread_ident=lambda: MAIN_IDENT)
     patch(_thread, _make_thread_handle=_Handle, daemon_threads_allowed=lambda: True)
@@ -48,6 +48,7 @@ def install() -> None:
 
     pool = concurrent.futures.ThreadPoolExecutor
     patch(queue, SimpleQueue=vars(queue)["_PySimpleQueue"])
+    patch(queue.Queue, put=_never_blocking(queue.Queue.put))
     patch(pool, _adjust_thread_count=_queue_job)
     patch(concurrent.futures, ProcessPoolExecutor=pool)
 
@@ -86,7 +87,8 @@ def abandon() -> None:
 
 def sleep(seconds: float, /) -> None:
     if not isinstance(seconds, int | float):
-        raise TypeError(f"'{type(seconds).__name__}' object cannot be interpreted as an integer")
+        kind = type(seconds).__name__
+        raise TypeError(f"'{kind}' object cannot be interpreted as an integer or float")
     if not seconds >= 0:
         raise ValueError("sleep length must be non-negative")
     deadline = _deadline(seconds)
@@ -182,6 +184,21 @@ def _report(failure: Any) -> None:
     if not issubclass(failure.exc_type, SystemExit):
         print(f"Exception in thread {failure.thread.name}:", file=sys.stderr)
         traceback.print_exception(failure.exc_value)
+
+
+def _never_blocking(put: Callable[..., None]) -> Callable[..., None]:
+    """Lets a producer overfill a queue, as it could not be resumed after the consumer's turn."""
+
+    def put_now(self: Any, item: object, block: bool = True, timeout: float | None = None) -> None:
+        limit = self.maxsize
+        if block and timeout is None and (waiting or _ident != MAIN_IDENT):
+            self.maxsize = 0
+        try:
+            put(self, item, block, timeout)
+        finally:
+            self.maxsize = limit
+
+    return put_now
 
 
 def _queue_job(pool: Any) -> None:
