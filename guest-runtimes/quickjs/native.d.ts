@@ -54,7 +54,8 @@ export interface Native {
   evaluate(code: string, fileName: string): unknown;
   runJobs(): void;
   unwind(): never;
-  catchUnwind(body: () => void): void;
+  /** Returns the uncatchable error that ended `body`: that of `unwind`, or an `InternalError`. */
+  catchUnwind(body: () => void): Error | undefined;
   withSpareStack<Hook>(hook: Hook): Hook;
   promiseState(promise: unknown): [state: 0 | 1 | 2, value: unknown];
   classId(value: unknown): number;

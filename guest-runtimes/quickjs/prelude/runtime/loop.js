@@ -38,7 +38,7 @@ let running = false;
 export function run(start) {
   ending = undefined;
   running = true;
-  native.catchUnwind(() => {
+  const error = native.catchUnwind(() => {
     perform(() => {
       start();
       native.runJobs();
@@ -46,6 +46,7 @@ export function run(start) {
     turnUntilIdle();
     perform(() => listener.emit("exit"));
   });
+  if (error) ending ??= { error };
   running = false;
   for (const id of requests.keys()) native.cancel(id);
   requests.clear();

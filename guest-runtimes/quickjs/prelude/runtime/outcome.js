@@ -94,7 +94,9 @@ function errorKind(error) {
   if (error instanceof ToolError) return "tool";
   if (!(error instanceof Error)) return "exception";
   if (/^Maximum call stack size exceeded$|^stack overflow$/.test(error.message)) return "stack";
-  return error.name === "InternalError" && error.message === "out of memory" ? "memory" : "exception";
+  return error.name === "InternalError" && /out of memory|too long/.test(error.message)
+    ? "memory"
+    : "exception";
 }
 
 /** @param {unknown} error */

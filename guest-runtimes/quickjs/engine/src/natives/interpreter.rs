@@ -45,13 +45,14 @@ fn unwind(ctx: Ctx<'_>) -> Result<()> {
     Err(ctx.throw(error))
 }
 
-fn catch_unwind<'js>(ctx: Ctx<'js>, body: Function<'js>) -> Result<()> {
+/// Returns the uncatchable error that ended `body`, if one did. QuickJS's `InternalError` is one too.
+fn catch_unwind<'js>(ctx: Ctx<'js>, body: Function<'js>) -> Result<Option<Value<'js>>> {
     match body.call::<_, ()>(()) {
         Err(Error::Exception) => {
             let thrown = ctx.catch();
-            if thrown.is_uncatchable_error() { Ok(()) } else { Err(ctx.throw(thrown)) }
+            if thrown.is_uncatchable_error() { Ok(Some(thrown)) } else { Err(ctx.throw(thrown)) }
         }
-        other => other,
+        other => other.map(|()| None),
     }
 }
 
