@@ -74,7 +74,6 @@ fn sections<'a>(root: &'a Value, project: &'a Value, folder: &Path) -> anyhow::R
         Dialect::Common
     };
     let mcp = &root["mcp"];
-    let nested = mcp.get("servers").filter(|servers| !servers["type"].is_string());
     // With no object in it, `mcp` holds the options of Gemini CLI.
     let is_options = mcp.as_object().is_some_and(|fields| !fields.values().any(Value::is_object));
     let candidates = [
@@ -83,7 +82,11 @@ fn sections<'a>(root: &'a Value, project: &'a Value, folder: &Path) -> anyhow::R
         ("servers", Dialect::Common, &root["servers"]),
         ("mcp_servers", Dialect::Codex, &root["mcp_servers"]),
         ("context_servers", Dialect::Zed, &root["context_servers"]),
-        ("mcp", Dialect::Opencode, nested.unwrap_or(if is_options { &Value::Null } else { mcp })),
+        (
+            "mcp",
+            Dialect::Opencode,
+            nested_servers(root).unwrap_or(if is_options { &Value::Null } else { mcp }),
+        ),
     ];
     let present = candidates.into_iter().filter(|(.., servers)| !servers.is_null());
     present
@@ -94,8 +97,13 @@ fn sections<'a>(root: &'a Value, project: &'a Value, folder: &Path) -> anyhow::R
         .collect()
 }
 
+/// `mcp.servers`, as opencode 2 and VS Code's settings have it, unless that is a server named `servers`.
+pub(super) fn nested_servers(root: &Value) -> Option<&Value> {
+    root["mcp"].get("servers").filter(|servers| !servers["type"].is_string())
+}
+
 /// The project that a file belongs to.
-fn workspace_of<'a>(folder: &'a Path, environment: &Environment) -> Option<&'a Path> {
+pub(super) fn workspace_of<'a>(folder: &'a Path, environment: &Environment) -> Option<&'a Path> {
     let client_folders = [".vscode", ".cursor", ".gemini", ".codex", ".zed", ".opencode"];
     let is_client_folder = client_folders.iter().any(|name| folder.ends_with(name));
     let workspace = if is_client_folder { folder.parent()? } else { folder };

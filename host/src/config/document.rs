@@ -40,11 +40,17 @@ pub(crate) fn read(path: &Path) -> anyhow::Result<String> {
     crate::text::read_file(path)
 }
 
+pub(super) fn is_toml(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("toml"))
+}
+
 impl Document {
     pub fn parse(text: &str, path: Option<&Path>) -> Result<Self, SyntaxError> {
-        let is_toml =
-            path.and_then(Path::extension).is_some_and(|extension| extension.eq_ignore_ascii_case("toml"));
-        if is_toml { Self::from_toml(text) } else { Self::from_json(text.trim_start_matches('\u{feff}')) }
+        if path.is_some_and(is_toml) {
+            Self::from_toml(text)
+        } else {
+            Self::from_json(text.trim_start_matches('\u{feff}'))
+        }
     }
 
     fn from_toml(text: &str) -> Result<Self, SyntaxError> {

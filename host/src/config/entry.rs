@@ -120,6 +120,12 @@ impl Entry {
         Ok(Some(entry))
     }
 
+    /// Clients differ in whether they state an entry's type, and in how long they wait.
+    pub(super) fn means_the_same_as(&self, other: &Self) -> bool {
+        let essence = |entry: &Self| Self { kind: None, timeout: None, start_timeout: None, ..entry.clone() };
+        essence(self) == essence(other)
+    }
+
     fn read_launch(&mut self, fields: &mut Fields) -> anyhow::Result<()> {
         match fields.peek("command") {
             Some(Value::Array(_)) => {
@@ -208,7 +214,7 @@ impl Entry {
         if fields.peek("timeout").is_some_and(Value::is_object) {
             let mut timeouts = fields.object(&["timeout"])?;
             self.start_timeout = timeouts.duration(&["startup"], MILLISECOND)?;
-            self.timeout = timeouts.duration(&["execution"], MILLISECOND)?;
+            self.timeout = timeouts.duration(&["execution", "request"], MILLISECOND)?;
         } else if dialect == Dialect::Opencode {
             self.start_timeout = fields.duration(&["timeout"], MILLISECOND)?;
         } else {
@@ -241,7 +247,7 @@ impl Entry {
     }
 }
 
-pub(crate) fn is_this_program(command: &str) -> bool {
+fn is_this_program(command: &str) -> bool {
     let name = command.rsplit(['/', '\\']).next().unwrap_or(command);
     matches!(name.to_ascii_lowercase().as_str(), "wasm-exec" | "wasm-exec.exe")
 }

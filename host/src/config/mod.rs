@@ -2,10 +2,13 @@
 //!
 //! Invariant: no error or warning quotes a value from the file, because any may be a credential.
 
+pub(crate) mod clients;
 mod dialect;
 pub(crate) mod document;
+mod edit;
 mod entry;
 mod fields;
+pub(crate) mod import;
 mod resolve;
 mod server;
 mod settings;
@@ -58,13 +61,8 @@ impl Config {
 
     /// Never looks in the working directory, because a config starts programs.
     pub(crate) fn discover(flag: Option<&Path>) -> Result<Self, ConfigError> {
-        let named = |variable| std::env::var_os(variable).filter(|path| !path.is_empty()).map(PathBuf::from);
-        let user_level = || Home::locate().map(|home| user_file(&home)).filter(|path| path.exists());
-        let path = flag
-            .map(Path::to_owned)
-            .or_else(|| named("WASM_EXEC_CONFIG"))
-            .or_else(|| named("MCP_CONFIG_PATH"));
-        path.or_else(user_level).map_or_else(|| Ok(Self::default()), Self::load)
+        let user_level = || user_file().filter(|path| path.exists());
+        named_file(flag).or_else(user_level).map_or_else(|| Ok(Self::default()), Self::load)
     }
 
     fn load_in(path: &Path, environment: &Environment) -> Result<Self, ConfigError> {
@@ -93,9 +91,14 @@ impl Config {
     }
 }
 
+fn named_file(flag: Option<&Path>) -> Option<PathBuf> {
+    let named = |variable| std::env::var_os(variable).filter(|path| !path.is_empty()).map(PathBuf::from);
+    flag.map(Path::to_owned).or_else(|| named("WASM_EXEC_CONFIG")).or_else(|| named("MCP_CONFIG_PATH"))
+}
+
 /// The file that `init` writes.
-pub(crate) fn user_file(home: &Home) -> PathBuf {
-    home.config.join("config.json")
+pub(crate) fn user_file() -> Option<PathBuf> {
+    Some(Home::locate()?.config.join("config.json"))
 }
 
 fn list(text: &str, path: Option<&Path>, environment: &Environment) -> Result<(Value, Listing), ConfigError> {
