@@ -27,6 +27,7 @@ mod cli;
 mod config;
 mod content;
 mod discovery;
+mod eval;
 mod executor;
 mod failure;
 mod files;

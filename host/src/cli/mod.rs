@@ -1,6 +1,8 @@
 //! The command line. Each command parses, calls the executor and renders.
 
+mod eval;
 mod generate;
+mod init;
 mod login;
 mod options;
 mod replay;
@@ -39,6 +41,10 @@ enum Command {
     Tools(tools::Args),
     /// Write typed wrappers for an editor or a type checker
     Generate(generate::Args),
+    /// Run a folder of cases against their recorded answers
+    Eval(eval::Args),
+    /// Import the servers of your MCP clients, and switch a client over
+    Init(init::Args),
     /// List, show and remove saved skills
     Skills(skills::Args),
     /// Print a completion script for a shell
@@ -76,6 +82,8 @@ async fn dispatch(command: Command) -> anyhow::Result<ExitCode> {
         Command::Login(args) => login::main(args).await,
         Command::Tools(args) => tools::main(args).await,
         Command::Generate(args) => generate::main(args).await,
+        Command::Eval(args) => eval::main(args).await,
+        Command::Init(args) => init::main(&args),
         Command::Skills(args) => skills::main(&args),
         Command::Completions { shell } => {
             let mut script = Vec::new();

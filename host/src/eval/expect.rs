@@ -1,0 +1,119 @@
+//! What a case expects of its run, and the words for each way in which a run falls short.
+
+use serde::{Deserialize, Deserializer};
+use serde_json::Value;
+
+use crate::text::clip;
+use crate::{ErrorKind, Report};
+
+/// Keeps a failure readable, and a JUnit file small enough for a CI server.
+const MAX_SHOWN_BYTES: usize = 8 * 1024;
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+pub(super) struct Expectations {
+    /// With none, the script must succeed.
+    error: Option<ErrorKind>,
+    error_contains: Option<String>,
+    stdout: Option<String>,
+    stdout_contains: Vec<String>,
+    #[serde(deserialize_with = "even_if_null")]
+    value: Option<Value>,
+    /// Each `server.tool`, in the order of the calls.
+    calls: Option<Vec<String>>,
+    max_calls: Option<usize>,
+    max_fuel: Option<u64>,
+}
+
+fn even_if_null<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Value>, D::Error> {
+    Value::deserialize(deserializer).map(Some)
+}
+
+impl Expectations {
+    /// Empty if the run met them all.
+    pub fn failures(&self, report: &Report) -> Vec<String> {
+        if let Some(failure) = self.wrong_ending(report) {
+            // Whatever else differs follows from this.
+            return vec![failure];
+        }
+        let mut failures = Vec::new();
+        let message = report.error.as_ref().map_or("", |error| &error.message);
+        if let Some(part) = self.error_contains.as_ref().filter(|part| !message.contains(*part)) {
+            failures
+                .push(format!("the error does not contain {part:?}:\n{}", clip(message, MAX_SHOWN_BYTES)));
+        }
+        if let Some(expected) = &self.stdout {
+            let [expected, actual] =
+                [expected, &report.stdout].map(|text| text.strip_suffix('\n').unwrap_or(text));
+            failures.extend((expected != actual).then(|| diff("stdout differs", expected, actual)));
+        }
+        for part in self.stdout_contains.iter().filter(|part| !report.stdout.contains(*part)) {
+            failures.push(format!(
+                "stdout does not contain {part:?}:\n{}",
+                clip(&report.stdout, MAX_SHOWN_BYTES)
+            ));
+        }
+        if let Some(expected) = &self.value {
+            let [expected, actual] = [expected, &report.value].map(|value| format!("{:#}", canonical(value)));
+            failures.extend((expected != actual).then(|| diff("the value differs", &expected, &actual)));
+        }
+        let calls: Vec<_> =
+            report.calls.iter().map(|call| format!("{}.{}", call.server, call.tool)).collect();
+        if let Some(expected) = self.calls.as_ref().filter(|expected| **expected != calls) {
+            failures.push(diff("the calls differ", &expected.join("\n"), &calls.join("\n")));
+        }
+        if let Some(budget) = self.max_calls.filter(|&budget| calls.len() > budget) {
+            failures.push(format!(
+                "it made {}, and `maxCalls` is {budget}",
+                crate::units::count(calls.len(), "call")
+            ));
+        }
+        if let Some(budget) = self.max_fuel.filter(|&budget| report.usage.fuel > budget) {
+            failures.push(format!("it used {} fuel, and `maxFuel` is {budget}", report.usage.fuel));
+        }
+        failures
+    }
+
+    pub fn wrong_ending(&self, report: &Report) -> Option<String> {
+        let Some(error) = &report.error else {
+            return self.error.map(|kind| format!("it succeeded, and was expected to fail with `{kind}`"));
+        };
+        let ended = format!("`{}`: {}\n{}", error.kind, clip(&error.message, MAX_SHOWN_BYTES), error.excerpt);
+        match self.error {
+            _ if error.kind == ErrorKind::Divergence && self.error != Some(error.kind) => {
+                Some(format!("it departed from its trace: {}", clip(&error.message, MAX_SHOWN_BYTES)))
+            }
+            Some(kind) if kind == error.kind => None,
+            Some(kind) => {
+                Some(format!("it was expected to fail with `{kind}`, and failed with {}", ended.trim_end()))
+            }
+            None => Some(format!("it failed with {}", ended.trim_end())),
+        }
+    }
+}
+
+/// Keys in order, and one spelling of each number: Python's `2.0` is JavaScript's `2`.
+fn canonical(value: &Value) -> Value {
+    const LARGEST_EXACT: f64 = (1u64 << 53) as f64;
+    match value {
+        Value::Array(items) => items.iter().map(canonical).collect(),
+        Value::Object(fields) => {
+            let mut sorted: serde_json::Map<_, _> =
+                fields.iter().map(|(key, field)| (key.clone(), canonical(field))).collect();
+            sorted.sort_keys();
+            Value::Object(sorted)
+        }
+        Value::Number(number) if number.as_str().contains(['.', 'e', 'E']) => match number.as_f64() {
+            Some(float) if float.fract() == 0.0 && float.abs() <= LARGEST_EXACT => (float as i64).into(),
+            Some(float) => float.into(),
+            None => value.clone(),
+        },
+        _ => value.clone(),
+    }
+}
+
+fn diff(title: &str, expected: &str, actual: &str) -> String {
+    let [expected, actual] =
+        [expected, actual].map(|text| if text.is_empty() { String::new() } else { format!("{text}\n") });
+    format!("{title} (- expected, + actual):\n{}", crate::journal::diff(&expected, &actual))
+}

@@ -1,0 +1,126 @@
+//! The three ways in which a case runs: from its trace, with no tools, or live.
+
+use std::path::Path;
+use std::time::Instant;
+
+use anyhow::Context;
+
+use super::case::{Case, CaseFile};
+use super::{CaseResult, Mode};
+use crate::failure::FailureKind;
+use crate::journal::Trace;
+use crate::limits::MIB;
+use crate::replay::ChangedScript;
+use crate::sandbox::Sandbox;
+use crate::storage::Home;
+use crate::{Config, Executor, Report, Request};
+
+#[derive(Clone)]
+pub(crate) struct Runner {
+    /// Has no home either, so that the skills on one machine cannot decide a result.
+    offline: Executor,
+    live: Option<Executor>,
+}
+
+impl Runner {
+    /// With a config, cases run against its servers and their traces are replaced.
+    pub fn new(recording: Option<Config>, jobs: std::num::NonZeroU16) -> anyhow::Result<Self> {
+        let home = Home::locate();
+        let sandbox = Sandbox::new(jobs.get().into(), home.as_ref().map(|home| home.cache.clone()));
+        let executor = |mut config: Config, home| {
+            config.settings.limits.max_output.get_or_insert(64 * MIB);
+            config.settings.limits.max_runs = Some(jobs);
+            Executor::with_sandbox(config, home, sandbox.clone())
+        };
+        let live = recording.map(|config| executor(config, home)).transpose()?;
+        Ok(Self { offline: executor(Config::default(), None)?, live })
+    }
+
+    pub async fn shutdown(&self) {
+        if let Some(live) = &self.live {
+            live.shutdown().await;
+        }
+    }
+
+    pub(super) async fn judge(&self, file: CaseFile) -> CaseResult {
+        let started = Instant::now();
+        let judged = async {
+            let case = file.read()?;
+            let (mode, report) = self.run(&case).await?;
+            anyhow::Ok((mode, case.expect.failures(&report), report))
+        };
+        let (mode, failures, report) = judged
+            .await
+            .unwrap_or_else(|error| (Mode::Invalid, vec![format!("{error:#}")], Report::default()));
+        CaseResult {
+            name: file.name,
+            ok: failures.is_empty(),
+            mode,
+            failures,
+            fuel: report.usage.fuel,
+            calls: report.calls.len(),
+            notes: report.notes,
+            duration_ms: started.elapsed().as_secs_f64() * 1e3,
+        }
+    }
+
+    async fn run(&self, case: &Case) -> anyhow::Result<(Mode, Report)> {
+        if !case.trace.exists() {
+            let report = self.offline.run(case.request.clone().deterministic()).await;
+            let wants_tools = case.needs_trace || !report.calls.is_empty();
+            if self.live.is_none() && wants_tools {
+                // Otherwise a lost trace would pass any case that expects a call to fail.
+                anyhow::bail!(
+                    "it needs a trace, and there is no `{}`; make it with `--record`",
+                    case.trace.display()
+                );
+            }
+            if self.live.is_none() || (!wants_tools && case.expect.failures(&report).is_empty()) {
+                return Ok((Mode::Deterministic, report));
+            }
+        }
+        Ok(match &self.live {
+            Some(live) => (Mode::Live, record(live, case).await?),
+            None => (Mode::Replayed, self.replay(&case.request, Trace::read(&case.trace)?).await),
+        })
+    }
+
+    /// Whatever the case sets differently from the recording makes it a changed script.
+    async fn replay(&self, request: &Request, mut trace: Trace) -> Report {
+        let last = trace.runs.len() - 1;
+        let (origin, recorded) = (&mut trace.header.origin, &mut trace.runs[last].script);
+        let now = request.now.and_then(|now| now.try_into().ok()).unwrap_or(origin.now);
+        let wanted = (request.seed.unwrap_or(origin.seed), now, recorded.limits.lowered_by(&request.limits));
+        let is_unchanged = wanted == (origin.seed, origin.now, recorded.limits)
+            && (request.language, &request.code) == (recorded.language, &recorded.code.replace("\r\n", "\n"))
+            && (request.input.is_none() || request.input == recorded.input);
+        (origin.seed, origin.now, recorded.limits) = wanted;
+        let changed = (!is_unchanged).then(|| ChangedScript {
+            language: request.language,
+            name: request.name.clone().unwrap_or_default(),
+            code: request.code.clone(),
+            input: request.input.clone(),
+        });
+        self.offline.replay(&trace, changed).await
+    }
+}
+
+/// An outage must not replace a good trace.
+async fn record(live: &Executor, case: &Case) -> anyhow::Result<Report> {
+    let cannot_write = || format!("cannot write `{}`", case.trace.display());
+    let folder = case.trace.parent().unwrap_or(Path::new(""));
+    std::fs::create_dir_all(folder).with_context(cannot_write)?;
+    let staged = tempfile::NamedTempFile::new_in(folder).with_context(cannot_write)?.into_temp_path();
+    let mut report = live.run(case.request.clone().record(&*staged)).await;
+    let outage = report.calls.iter().find(|call| call.error == Some(FailureKind::Unavailable.as_str()));
+    if let Some(call) = outage {
+        let cause = report.error.as_ref().map_or("see `wasm-exec doctor`", |error| &error.message);
+        anyhow::bail!("nothing was recorded, because `{}` was unavailable: {cause}", call.server);
+    }
+    if case.expect.wrong_ending(&report).is_some() {
+        report.notes.push("nothing was recorded".into());
+    } else {
+        staged.persist(&case.trace).with_context(cannot_write)?;
+    }
+    Ok(report)
+}

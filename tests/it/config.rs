@@ -1,0 +1,202 @@
+//! Finding the config, and the commands that set it up and check it.
+
+use serde_json::{Value, json};
+
+use crate::support::{BINARY, Project, Ran, assert_has, repo, test_upstream};
+
+/// Runs the binary as a user whose home folder is `user` in the project.
+fn as_user(project: &Project, args: &[&str]) -> Ran {
+    let mut command = project.command(args);
+    for name in ["XDG_CONFIG_HOME", "CODEX_HOME", "CLAUDE_CONFIG_DIR"] {
+        command.env_remove(name);
+    }
+    let secrets = [
+        ("NOTES_TOKEN", "notes-from-env"),
+        ("TRACKER_TOKEN", "tracker-from-env"),
+        ("TRACKER_HOST", "t.example"),
+    ];
+    Ran::of(command.env("HOME", project.path("user")).envs(secrets))
+}
+
+fn sample(name: &str) -> String {
+    std::fs::read_to_string(repo("fixtures/configs").join(name)).unwrap()
+}
+
+fn server_names(project: &Project, flags: &[&str]) -> Value {
+    as_user(project, &[&["run", "--json", "-e", "await mcp.listServers()"], flags].concat()).json()["value"]
+        .take()
+}
+
+#[test]
+fn the_config_comes_from_the_flag_then_the_variables_then_the_home() {
+    let project = Project::empty();
+    let naming = |name: &str| json!({"mcpServers": {name: {"command": "unused"}}}).to_string();
+    for name in ["flag", "ours", "shared", "config", ".mcp", "mcp"] {
+        project.write(&format!("{name}.json"), &naming(name));
+    }
+    let names = |flags: &[&str], variables: &[(&str, &str)]| {
+        let mut command = project.command(&["run", "--json", "-e", "await mcp.listServers()"]);
+        Ran::of(command.args(flags).envs(variables.iter().copied())).json()["value"].take()
+    };
+    assert_eq!(names(&[], &[]), json!([]));
+    project.write("home/config.json", &naming("home"));
+    let variables = [("MCP_CONFIG_PATH", "shared.json"), ("WASM_EXEC_CONFIG", "ours.json")];
+    assert_eq!(names(&[], &[]), json!(["home"]));
+    assert_eq!(names(&[], &variables[..1]), json!(["shared"]));
+    assert_eq!(names(&[], &variables), json!(["ours"]));
+    assert_eq!(names(&["--config", "flag.json"], &variables), json!(["flag"]));
+}
+
+#[test]
+fn every_format_starts_a_server_and_keeps_its_filter() {
+    let project = Project::empty();
+    let (python, script) = (&test_upstream()["command"], &test_upstream()["args"][0]);
+    let launch = format!(r#""command": {python}, "args": [{script}]"#);
+    let formats = [
+        (
+            "claude.json",
+            format!(
+                r#"{{"mcpServers": {{"s": {{{launch}, "env": {{"V": "${{TRACKER_HOST}}"}}, "excludeTools": ["echo"]}}}}}}"#
+            ),
+        ),
+        (
+            "vscode.json",
+            format!(
+                "// Mine\r\n{{\"servers\": {{\"s\": {{{launch}, \"envFile\": \"s.env\", \"tools\": [\"env\"],}},}}}}"
+            ),
+        ),
+        (
+            "zed.json",
+            format!(
+                r#"{{"context_servers": {{"s": {{{launch}, "env": {{"V": "t.example"}}, "disabledTools": ["echo"]}}}}}}"#
+            ),
+        ),
+        (
+            "codex.toml",
+            format!(
+                "\u{feff}[mcp_servers.s]\ncommand = {python}\nargs = [{script}]\nenv = {{V = 't.example'}}\nenabled_tools = ['env']"
+            ),
+        ),
+        (
+            "opencode.json",
+            format!(
+                r#"{{"mcp": {{"s": {{"command": [{python}, {script}], "environment": {{"V": "{{env:TRACKER_HOST}}"}}}}}}, "tools": {{"s_ec*": false}}}}"#
+            ),
+        ),
+    ];
+    project.write("s.env", "V=t.example\r\n");
+    let code = "return [await servers.s.env({name: 'V'}), await mcp.call('s', 'echo', {}).catch(error => error.kind)]";
+    for (file, text) in formats {
+        project.write(file, &text);
+        let ran = as_user(&project, &["run", "--json", "--config", file, "-e", code]).exits(0);
+        assert_eq!(ran.json()["value"], json!(["t.example", "unknown_tool"]), "{file}");
+    }
+}
+
+#[test]
+fn a_bad_file_stops_the_command_and_a_bad_entry_only_its_server() {
+    let project = Project::empty();
+    project.write("bad.json", "{\n  \"mcpServers\": {]\n}");
+    assert_has(
+        &project.cli(&["run", "--config", "bad.json", "-e", "1"]).exits(125).stderr,
+        "bad.json:2:18: ",
+    );
+
+    let project = Project::with_config(
+        &json!({"mcpServers": {"bad": {"command": "${NOT_SET}"}, "good": test_upstream()}}),
+    );
+    let code = "console.log(await servers.good.echo({a: 1})); await servers.bad.anything({})";
+    let ran = project.cli(&["run", "--json", "-e", code]).exits(1);
+    assert_has(&ran.stderr, "server `bad` cannot be used");
+    assert_has(ran.json()["stdout"].as_str().unwrap(), "1");
+    assert_has(ran.json()["error"]["message"].as_str().unwrap(), "`NOT_SET` is not set");
+}
+
+#[test]
+fn init_imports_each_client_and_changes_only_our_file() {
+    let project = Project::empty();
+    let cursor = project.write("user/.cursor/mcp.json", &sample("claude-code.json"));
+    project
+        .write("user/.codex/config.toml", &sample("codex.toml").replace("servers.notes", "servers.jottings"));
+    project.write("user/.gemini/settings.json", "{oops");
+    project.write(".mcp.json", r#"{"mcpServers": {"stranger": {"command": "./theirs"}}}"#);
+
+    assert_has(&as_user(&project, &["init", "--dry-run"]).exits(0).stdout, "Would add 3 servers");
+    assert!(!project.path("home/config.json").exists());
+    let said = as_user(&project, &["init"]).exits(0).stdout;
+    for part in [
+        "Added 3 servers",
+        "different entry of this name",
+        "settings.json:1:",
+        "--from .mcp.json",
+        "--switch cursor",
+    ] {
+        assert_has(&said, part);
+    }
+    assert_eq!(server_names(&project, &[]), json!(["notes", "tracker", "jottings"]));
+    assert_eq!(std::fs::read_to_string(cursor).unwrap(), sample("claude-code.json"));
+    let ours = project.read("home/config.json");
+    assert!(
+        ours.contains("${NOTES_TOKEN}") && !ours.contains("from-env") && !said.contains("from-env"),
+        "{ours}"
+    );
+    let mode = std::os::unix::fs::MetadataExt::mode(&project.path("home/config.json").metadata().unwrap());
+    assert_eq!(mode & 0o777, 0o600);
+
+    let edited = ours.replacen('{', "{\n  // Mine\n  \"wasmExec\": {\"expose\": []},", 1);
+    project.write("home/config.json", &edited);
+    assert_has(&as_user(&project, &["init"]).exits(0).stdout, "Added 0 servers");
+    assert_eq!(project.read("home/config.json"), edited);
+    as_user(&project, &["init", "--from", ".mcp.json"]).exits(0);
+    assert_has(&project.read("home/config.json"), "// Mine");
+    assert_has(&project.read("home/config.json"), "\"cwd\"");
+    assert_eq!(server_names(&project, &[]), json!(["notes", "tracker", "jottings", "stranger"]));
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn switching_moves_the_working_servers_and_keeps_the_rest_of_the_file() {
+    for (client, file, format, untouched, left) in [
+        ("claude-code", ".claude.json", "claude-code.json", "/usr/local/bin/wasm-exec", json!([])),
+        (
+            "claude-desktop",
+            ".config/Claude/claude_desktop_config.json",
+            "claude-desktop.json",
+            "globalShortcut",
+            json!([]),
+        ),
+        ("windsurf", ".codeium/windsurf/mcp_config.json", "windsurf.json", "old-server", json!([])),
+        ("vscode", ".config/Code/User/mcp.json", "vscode.json", "// Asked for", json!(["notes", "tracker"])),
+        ("codex", ".codex/config.toml", "codex.toml", "approval_policy = \"on-request\"", json!([])),
+        ("gemini", ".gemini/settings.json", "gemini.json", "\"excluded\": [\"old\"]", json!([])),
+        ("zed", ".config/zed/settings.json", "zed.json", "// Zed settings", json!([])),
+        ("opencode", ".config/opencode/opencode.json", "opencode.json", "notes_read", json!([])),
+    ] {
+        let (project, file) = (Project::empty(), format!("user/{file}"));
+        project.write(&file, &sample(format));
+        let before = server_names(&project, &["--config", &file]);
+        as_user(&project, &["init", "--switch", client]).exits(0);
+        let switched = project.read(&file);
+        assert!(switched.contains(untouched) && switched.contains(BINARY), "{switched}");
+        assert_eq!(project.read(&format!("{file}.backup-1")), sample(format));
+        assert_eq!(
+            [server_names(&project, &[]), server_names(&project, &["--config", &file])],
+            [before, left],
+            "{client}"
+        );
+
+        as_user(&project, &["init", "--switch", client]).exits(0);
+        assert_eq!(project.read(&file), switched);
+        assert!(!project.path(&format!("{file}.backup-2")).exists());
+    }
+}
+
+#[test]
+fn a_client_that_shares_its_file_with_us_is_not_emptied() {
+    let project = Project::empty();
+    let own = json!({"command": "wasm-exec", "args": ["serve", "--config", "~/.cursor/mcp.json"]});
+    let text = json!({"mcpServers": {"a": {"command": "a"}, "wasm-exec": own}}).to_string();
+    project.write("user/.cursor/mcp.json", &text);
+    assert_has(&as_user(&project, &["init", "--switch", "cursor"]).exits(125).stderr, "another config");
+    assert_eq!(project.read("user/.cursor/mcp.json"), text);
+}
