@@ -1,5 +1,6 @@
 //! The command line. Each command parses, calls the executor and renders.
 
+mod compare;
 mod eval;
 mod generate;
 mod init;
@@ -7,6 +8,7 @@ mod login;
 mod options;
 mod replay;
 mod run;
+mod serve;
 mod signals;
 mod skills;
 mod terminal;
@@ -33,6 +35,8 @@ struct Cli {
 enum Command {
     /// Run a script
     Run(Box<run::Args>),
+    /// Be an MCP server, on stdio or over HTTP
+    Serve(Box<serve::Args>),
     /// Run a trace again, offline, and check that it does the same
     Replay(replay::Args),
     /// Log in to a remote server that uses OAuth
@@ -47,6 +51,8 @@ enum Command {
     Init(init::Args),
     /// List, show and remove saved skills
     Skills(skills::Args),
+    /// Have a model do a task with direct calls and with code, and compare the cost
+    Compare(compare::Args),
     /// Print a completion script for a shell
     Completions {
         /// The shell to complete for
@@ -78,6 +84,8 @@ pub fn main() -> ExitCode {
 async fn dispatch(command: Command) -> anyhow::Result<ExitCode> {
     match command {
         Command::Run(args) => run::main(*args).await,
+        Command::Serve(args) => serve::main(*args).await,
+        Command::Compare(args) => compare::main(args).await,
         Command::Replay(args) => replay::main(args).await,
         Command::Login(args) => login::main(args).await,
         Command::Tools(args) => tools::main(args).await,

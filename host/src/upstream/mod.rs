@@ -31,6 +31,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use tokio_util::sync::CancellationToken;
 
+pub(crate) use self::http::install_tls;
 pub(crate) use self::server::{State, Status, Upstream};
 use crate::config::ServerConfig;
 use crate::failure::{Failure, FailureKind};

@@ -150,7 +150,7 @@ pub(super) fn parse_url(remote: &Remote) -> Result<Url, Failure> {
 }
 
 #[expect(deprecated, reason = "ring lacks post-quantum key exchange, but builds with only a C compiler")]
-pub(super) fn install_tls() {
+pub(crate) fn install_tls() {
     // Fails only if the program that embeds us has chosen a provider already.
     let _ = rustls::crypto::ring::default_provider().install_default();
 }

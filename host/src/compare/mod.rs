@@ -1,0 +1,144 @@
+//! Has a model do one task twice: calling every upstream tool itself, and writing scripts.
+//!
+//! Invariant: every token figure is the provider's own. One that it did not give is never estimated.
+
+mod attempt;
+mod confine;
+mod history;
+mod model;
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use serde_json::{Map, Value, json};
+use tokio_util::sync::CancellationToken;
+
+pub(crate) use self::attempt::{Approach, Attempt, Comparison, Tokens};
+use self::attempt::{ModelCall, Outcome};
+use self::confine::Confined;
+pub(crate) use self::history::{History, to_csv};
+pub(crate) use self::model::Model;
+use crate::Executor;
+use crate::broker::Access;
+use crate::caller::Caller;
+use crate::mcp::toolbox::{self, DirectTools, Reply, Runner, Toolbox};
+use crate::text::clip;
+use crate::tool::Tool;
+
+/// Both attempts get the same task.
+const TASK: &str = "Use the tools to do what the user asks, then give the answer in plain text.";
+/// More than any context window holds, so it only spares us from sending a request that must fail.
+const MAX_RESULT_BYTES: usize = 8 << 20;
+/// Of the tool calls in one turn, this many run at once.
+const PARALLEL_CALLS: usize = 16;
+
+/// The flags of `compare`, which `serve --http` takes too.
+#[derive(Clone, Copy, clap::Args)]
+pub(crate) struct Options {
+    /// Let a compared model call tools that are not read-only. Both attempts make real calls
+    #[arg(long)]
+    pub allow_writes: bool,
+    /// Fail an attempt that has no answer after this many model calls
+    #[arg(long, value_name = "N", default_value_t = 20, value_parser = clap::value_parser!(u16).range(1..))]
+    pub max_turns: u16,
+}
+
+pub(crate) struct Comparer {
+    pub executor: Executor,
+    pub runner: Arc<dyn Runner>,
+    pub model: Model,
+    pub options: Options,
+}
+
+/// What the model of one attempt may call.
+enum Tools {
+    Direct(DirectTools, Arc<Access>),
+    Scripted(Toolbox, Arc<dyn Caller>),
+}
+
+impl Comparer {
+    pub async fn attempt(&self, approach: Approach, query: &str, caller: Arc<dyn Caller>) -> Attempt {
+        let access = self.executor.access(caller.clone());
+        let servers = access.servers().await;
+        let mut outcome = Outcome::default();
+        outcome.warnings.extend(servers.iter().filter_map(|server| server.problem.clone()));
+        let listed = servers
+            .iter()
+            .flat_map(|server| server.tools.iter().map(|tool| (server.name.clone(), tool.clone())));
+        let allowed: Vec<_> =
+            listed.filter(|(_, tool)| self.options.allow_writes || tool.is_read_only()).collect();
+
+        let (tools, definitions, system) = match approach {
+            Approach::TraditionalMcp => {
+                let direct = DirectTools::new(allowed);
+                let definitions = direct.definitions().collect();
+                (Tools::Direct(direct, access), definitions, TASK.to_owned())
+            }
+            Approach::CodeExecutionMcp => {
+                let only = (!self.options.allow_writes).then_some(allowed.as_slice());
+                let runner = Arc::new(Confined::new(self.runner.clone(), only));
+                let toolbox = Toolbox::new(self.executor.clone()).with_runner(runner).without_exposed();
+                let definitions = toolbox.definitions(Duration::ZERO).await;
+                (Tools::Scripted(toolbox, caller), definitions, format!("{TASK} {}", toolbox::INSTRUCTIONS))
+            }
+        };
+        let messages =
+            vec![json!({"role": "system", "content": system}), json!({"role": "user", "content": query})];
+        let started = Instant::now();
+        let answer = self.converse(messages, definitions, &tools, &mut outcome).await;
+        outcome.finish(answer, started.elapsed());
+        Attempt::new(approach, query, self.model.name(), outcome)
+    }
+
+    async fn converse(
+        &self,
+        mut messages: Vec<Value>,
+        definitions: Vec<Tool>,
+        tools: &Tools,
+        outcome: &mut Outcome,
+    ) -> Result<String, String> {
+        outcome.tools_loaded = definitions.len();
+        let functions: Vec<Value> = definitions.iter().map(model::to_function).collect();
+        for turn in 1..=self.options.max_turns {
+            let completion = self.model.complete(&messages, &functions).await?;
+            outcome.llm_calls.push(ModelCall {
+                call_number: turn,
+                latency: completion.latency.as_secs_f64(),
+                tokens: completion.tokens,
+                tool_calls: completion.calls.iter().map(|call| clip(&call.name, 100).into()).collect(),
+            });
+            if completion.calls.is_empty() {
+                return completion.answer();
+            }
+            if turn == self.options.max_turns {
+                // The model would never see the results, and the calls may be writes.
+                break;
+            }
+            messages.push(completion.message);
+            for calls in completion.calls.chunks(PARALLEL_CALLS) {
+                let results = futures::future::join_all(calls.iter().map(|call| tools.call(call))).await;
+                messages.extend(calls.iter().zip(results).map(|(call, result)| {
+                    json!({"role": "tool", "tool_call_id": call.id, "content": clip(&result, MAX_RESULT_BYTES)})
+                }));
+            }
+        }
+        Err(format!(
+            "the model had no answer after {} turns; `--max-turns` allows more",
+            self.options.max_turns
+        ))
+    }
+}
+
+impl Tools {
+    async fn call(&self, call: &model::ToolCall) -> String {
+        let arguments = if call.arguments.trim().is_empty() { "{}" } else { &call.arguments };
+        let reply = match (serde_json::from_str::<Map<_, _>>(arguments), self) {
+            (Err(error), _) => Reply::error(format!("the arguments are not a JSON object: {error}")),
+            (Ok(arguments), Self::Direct(tools, access)) => tools.call(access, &call.name, arguments).await,
+            (Ok(arguments), Self::Scripted(toolbox, caller)) => {
+                toolbox.call(&call.name, arguments, caller.clone(), CancellationToken::new()).await
+            }
+        };
+        if reply.is_error { format!("The call failed.\n{}", reply.text()) } else { reply.text() }
+    }
+}

@@ -1,0 +1,167 @@
+//! Serves MCP, a plain API and the dashboard on one port.
+//!
+//! Invariant: every request passes [`guard`] first, and whatever runs a script or a tool holds a
+//! [`Ticket`](admission::Ticket).
+
+mod admission;
+mod api;
+mod compare;
+mod dashboard;
+mod door;
+mod guard;
+mod mcp;
+mod metrics;
+mod problem;
+mod recorded;
+mod runs;
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::extract::DefaultBodyLimit;
+use axum::http::StatusCode;
+use axum::routing::{any, get, post};
+use axum::serve::ListenerExt;
+use axum::{Router, middleware};
+use tokio::time::{sleep, timeout};
+use tokio_util::sync::CancellationToken;
+
+use self::admission::Admission;
+use self::door::Door;
+use self::guard::Guard;
+use self::metrics::Metrics;
+use self::problem::Problem;
+use self::runs::Runs;
+use crate::Executor;
+use crate::compare::{Comparer, History, Model};
+use crate::mcp::Server;
+use crate::mcp::toolbox::Toolbox;
+
+/// A request that is already on its way, on a connection that is open, arrives within this.
+const LINGER: Duration = Duration::from_millis(300);
+/// For the replies to runs that were cancelled when the drain ran out.
+const LAST_WRITES: Duration = Duration::from_secs(2);
+
+/// The flags of `serve` that only HTTP has.
+#[derive(clap::Args)]
+#[group(id = "http_options")]
+#[command(next_help_heading = "HTTP")]
+pub(crate) struct Options {
+    /// Also answer to this name in `Host` and `Origin`, such as a proxy's
+    #[arg(long, value_name = "NAME", env = "WASM_EXEC_ALLOW_HOSTS", value_delimiter = ',')]
+    allow_host: Vec<String>,
+    /// Open no MCP sessions, so that any replica can answer any request. Clients that speak
+    /// 2025-11-25 or older can then not be asked for approval
+    #[arg(long)]
+    stateless: bool,
+    /// On a signal, wait this long for requests to finish, then cancel them
+    #[arg(long, value_name = "DURATION", default_value = "25s", value_parser = crate::units::parse_duration)]
+    drain: Duration,
+    #[command(flatten)]
+    compare: crate::compare::Options,
+}
+
+/// What every route shares.
+struct App {
+    executor: Executor,
+    guard: Guard,
+    admission: Admission,
+    metrics: Arc<Metrics>,
+    runs: Arc<Runs>,
+    mcp: mcp::Endpoint,
+    /// Or why there is no model to compare.
+    comparer: Result<Comparer, String>,
+    history: History,
+    max_body_bytes: usize,
+    /// No new connection is taken.
+    draining: CancellationToken,
+    /// The drain is over, and what still runs is cancelled.
+    closing: CancellationToken,
+}
+
+/// Serves until `stop` is ready, then drains.
+pub(crate) async fn serve<T>(
+    executor: Executor,
+    address: SocketAddr,
+    options: Options,
+    stop: impl Future<Output = T>,
+) -> anyhow::Result<T> {
+    let guard = Guard::new(address, &options.allow_host)?;
+    let (draining, closing) = (CancellationToken::new(), CancellationToken::new());
+    let door = Door::open(address, draining.clone())?;
+    let address = door.address();
+    executor.warm_up();
+
+    let metrics = Arc::new(Metrics::new(&executor));
+    let runs = Arc::new(Runs::new(executor.clone(), metrics.clone(), closing.clone()));
+    let toolbox = Toolbox::new(executor.clone()).with_runner(runs.clone());
+    // Room for a script of the largest size, after JSON has escaped it.
+    let max_body_bytes = toolbox.limits().max_script_bytes.saturating_mul(2).saturating_add(64 * 1024);
+    let server = Server::new(toolbox);
+    let comparer = Model::from_environment().map_err(|error| format!("{error:#}")).map(|model| Comparer {
+        executor: executor.clone(),
+        runner: runs.clone(),
+        model,
+        options: options.compare,
+    });
+    let app = Arc::new(App {
+        guard,
+        admission: Admission::new(&executor.settings().limits),
+        metrics,
+        runs,
+        mcp: mcp::Endpoint::new(&server, !options.stateless, max_body_bytes),
+        comparer,
+        history: History::new(executor.home()),
+        max_body_bytes,
+        draining,
+        closing,
+        executor,
+    });
+
+    let service = routes(app.clone()).into_make_service_with_connect_info::<SocketAddr>();
+    let door = door.tap_io(|connection| drop(connection.set_nodelay(true)));
+    let serving = axum::serve(door, service).with_graceful_shutdown(app.closing.clone().cancelled_owned());
+    let serving = tokio::spawn(serving.into_future());
+    eprintln!("Listening on http://{address} (dashboard at /, MCP at /mcp)");
+
+    let stopped = stop.await;
+    app.draining.cancel();
+    sleep(LINGER).await;
+    timeout(options.drain, app.admission.emptied()).await.ok();
+    app.closing.cancel();
+    server.close().await;
+    timeout(LAST_WRITES, app.admission.emptied()).await.ok();
+    app.mcp.close();
+    timeout(LAST_WRITES, serving).await.ok();
+    Ok(stopped)
+}
+
+fn routes(app: Arc<App>) -> Router {
+    let private = Router::new()
+        .route("/mcp", any(mcp::handle))
+        .route("/execute", post(api::execute))
+        .route("/tools/search", get(api::search))
+        .route("/servers", get(api::servers))
+        .route("/metrics", get(metrics::scrape))
+        .route("/runs", get(runs::list))
+        .route("/runs/{id}", get(runs::show))
+        .route("/runs/{id}/trace", get(runs::trace))
+        .route("/traditional-mcp", post(compare::traditional))
+        .route("/code-execution-mcp", post(compare::code_execution))
+        .route("/compare", get(compare::latest))
+        .route("/compare/history", get(compare::history))
+        .route("/compare/history.csv", get(compare::csv))
+        .layer(middleware::from_fn_with_state(app.clone(), guard::require_token));
+    // These hold nothing of the user's, and a probe or a browser's address bar sends no token.
+    let public = Router::new()
+        .route("/health", get(api::health))
+        .route("/openapi.json", get(api::openapi))
+        .merge(dashboard::routes());
+    private
+        .merge(public)
+        .fallback(async || Problem::new(StatusCode::NOT_FOUND, "no such route; /openapi.json lists them"))
+        .layer(DefaultBodyLimit::max(app.max_body_bytes))
+        .layer(middleware::from_fn_with_state(app.clone(), guard::every_request))
+        .with_state(app)
+}

@@ -1,0 +1,187 @@
+//! Runs every script that arrives over HTTP, and remembers the latest for the dashboard.
+
+use std::collections::VecDeque;
+use std::sync::{Arc, Mutex};
+
+use async_trait::async_trait;
+use axum::Json;
+use axum::body::Bytes;
+use axum::extract::{Path, State};
+use axum::http::{StatusCode, header};
+use axum::response::{IntoResponse, Response};
+use jiff::Timestamp;
+use serde::Serialize;
+use serde_json::{Value, json};
+use tokio::task::spawn_blocking;
+use tokio_util::sync::CancellationToken;
+
+use super::metrics::Metrics;
+use super::recorded::Recorded;
+use super::{App, Problem};
+use crate::mcp::toolbox::Runner;
+use crate::sync::lock;
+use crate::text::clip;
+use crate::{Executor, Language, Report, Request};
+
+pub(super) const MAX_RUNS: usize = 200;
+/// Scripts, output and traces are as large as their authors like.
+const MAX_KEPT_BYTES: usize = 64 << 20;
+const BYTES_PER_TOKEN: usize = 4;
+
+pub(super) struct Runs {
+    executor: Executor,
+    metrics: Arc<Metrics>,
+    closing: CancellationToken,
+    latest: Mutex<Latest>,
+    recorded: Recorded,
+}
+
+#[derive(Default)]
+struct Latest {
+    /// Oldest first.
+    runs: VecDeque<Arc<Run>>,
+    bytes: usize,
+}
+
+#[derive(Clone, Serialize)]
+pub(super) struct Summary {
+    pub id: String,
+    at: Timestamp,
+    language: Language,
+    /// `ok`, or the kind of error.
+    outcome: String,
+    headline: String,
+    duration_ms: f64,
+    call_count: usize,
+    tokens_saved: usize,
+    /// It was read from the record folder.
+    pub recorded: bool,
+}
+
+#[derive(Serialize)]
+pub(super) struct Run {
+    #[serde(flatten)]
+    pub summary: Summary,
+    code: String,
+    report: Report,
+    shown_value: Option<String>,
+    /// The start of each call's arguments.
+    arguments: Vec<String>,
+    has_trace: bool,
+    #[serde(skip)]
+    trace: Option<Bytes>,
+}
+
+impl Runs {
+    pub fn new(executor: Executor, metrics: Arc<Metrics>, closing: CancellationToken) -> Self {
+        let recorded = Recorded::new(executor.settings().record.clone());
+        Self { executor, metrics, closing, latest: Mutex::default(), recorded }
+    }
+
+    fn remember(&self, run: Run) {
+        let mut latest = lock(&self.latest);
+        latest.bytes += run.bytes();
+        latest.runs.push_back(Arc::new(run));
+        while latest.runs.len() > MAX_RUNS || (latest.bytes > MAX_KEPT_BYTES && latest.runs.len() > 1) {
+            latest.bytes -= latest.runs.pop_front().map_or(0, |oldest| oldest.bytes());
+        }
+    }
+}
+
+#[async_trait]
+impl Runner for Runs {
+    async fn run(&self, request: Request) -> Report {
+        let (language, code, cancel) = (request.language, request.code.clone(), request.cancel.clone());
+        let started = Timestamp::now();
+        let mut running = std::pin::pin!(self.executor.run(Request { keep_trace: true, ..request }));
+        let mut report = match self.closing.run_until_cancelled(&mut running).await {
+            Some(report) => report,
+            None => {
+                cancel.cancel();
+                running.await
+            }
+        };
+        self.metrics.count_run(language, &report);
+        let trace = report.trace.take();
+        self.remember(Run::new(language, code, started, Report { trace, ..report.clone() }));
+        report
+    }
+}
+
+impl Run {
+    pub fn new(language: Language, code: String, at: Timestamp, mut report: Report) -> Self {
+        let (usage, trace) = (report.usage, report.trace.take());
+        let headline = code
+            .lines()
+            .map(str::trim)
+            .find(|line| !line.is_empty() && !line.starts_with("import ") && !line.starts_with("from "));
+        let summary = Summary {
+            id: report.id.clone(),
+            at,
+            language,
+            outcome: report.error.as_ref().map_or_else(|| "ok".to_owned(), |error| error.kind.to_string()),
+            headline: clip(headline.unwrap_or(code.trim()), 120).into(),
+            duration_ms: usage.duration_ms,
+            call_count: report.calls.len(),
+            tokens_saved: usage.sandbox_bytes.saturating_sub(usage.model_bytes + code.len())
+                / BYTES_PER_TOKEN,
+            recorded: false,
+        };
+        // `shown_value` has it as text, whose size is known.
+        report.value = Value::Null;
+        Self {
+            summary,
+            code,
+            shown_value: report.shown_value.take(),
+            arguments: report.calls.iter_mut().map(|call| std::mem::take(&mut call.arguments)).collect(),
+            has_trace: trace.is_some(),
+            trace: trace.map(Bytes::from),
+            report,
+        }
+    }
+
+    fn bytes(&self) -> usize {
+        let Report { stdout, stderr, content, calls, .. } = &self.report;
+        let texts = [&self.code, stdout, stderr].into_iter().chain(&self.shown_value).chain(&self.arguments);
+        texts.map(String::len).sum::<usize>()
+            + content.iter().map(crate::json::size).sum::<usize>()
+            + size_of_val(calls.as_slice())
+            + self.trace.as_ref().map_or(0, Bytes::len)
+    }
+}
+
+pub(super) async fn list(State(app): State<Arc<App>>) -> Result<Json<Value>, Problem> {
+    let runs = app.runs.clone();
+    let recorded = spawn_blocking(move || runs.recorded.summaries()).await.map_err(Problem::internal)?;
+    let mut summaries: Vec<_> =
+        lock(&app.runs.latest).runs.iter().rev().map(|run| run.summary.clone()).collect();
+    for summary in recorded {
+        if summaries.iter().all(|other| other.id != summary.id) {
+            summaries.push(summary);
+        }
+    }
+    summaries.sort_by_key(|summary| std::cmp::Reverse(summary.at));
+    Ok(Json(json!({"runs": summaries})))
+}
+
+pub(super) async fn show(
+    State(app): State<Arc<App>>,
+    Path(id): Path<String>,
+) -> Result<Json<Arc<Run>>, Problem> {
+    find(&app, id, |_| true).await.map(Json)
+}
+
+pub(super) async fn trace(State(app): State<Arc<App>>, Path(id): Path<String>) -> Result<Response, Problem> {
+    let trace = find(&app, id, |run| run.has_trace).await?.trace.clone().unwrap_or_default();
+    Ok(([(header::CONTENT_TYPE, "application/jsonl")], trace).into_response())
+}
+
+async fn find(app: &App, id: String, will_do: fn(&Run) -> bool) -> Result<Arc<Run>, Problem> {
+    if let Some(run) = lock(&app.runs.latest).runs.iter().find(|run| run.summary.id == id && will_do(run)) {
+        return Ok(run.clone());
+    }
+    let runs = app.runs.clone();
+    let recorded = spawn_blocking(move || runs.recorded.load(&id)).await.map_err(Problem::internal)?;
+    let gone = "no run is kept under that name; a server keeps its latest, and `--record` keeps them all";
+    recorded.map(Arc::new).ok_or_else(|| Problem::new(StatusCode::NOT_FOUND, gone))
+}

@@ -1,0 +1,263 @@
+//! Answers one client's requests. rmcp's server types convert to ours here.
+
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use rmcp::model::{
+    CacheScope, CallToolRequestParams, CallToolResponse, CallToolResult, ClientResult, ContentBlock,
+    CustomRequest, ElicitRequest, Implementation, InitializeRequestParams, InitializeResult, InputRequest,
+    InputRequiredResult, ListToolsResult, PaginatedRequestParams, ProgressNotificationParam,
+    ServerCapabilities, ServerConfig, ServerRequest,
+};
+use rmcp::service::{PeerRequestOptions, RequestContext};
+use rmcp::{ErrorData, RoleServer, ServerHandler};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+use tokio::sync::mpsc;
+use tokio::time::timeout;
+
+use super::flight::{Flight, Question};
+use super::toolbox::Reply;
+use super::{Server, parking, unguessable};
+
+/// Well inside the minute after which several clients give up on a silent call.
+const HEARTBEAT: Duration = Duration::from_secs(5);
+/// How long `tools/list` waits for exposed tools whose server has never been listed.
+const LIST_PATIENCE: Duration = Duration::from_secs(1);
+const LATE_LIST_PATIENCE: Duration = Duration::from_mins(1);
+/// Our one key in `inputRequests`.
+const QUESTION_KEY: &str = "question";
+
+type Context = RequestContext<RoleServer>;
+
+/// Where an HTTP request came from, which helps to tell apart clients that have no session.
+#[derive(Clone)]
+pub(crate) struct ClientAddress(pub String);
+
+/// One for each stdio connection, HTTP session, or HTTP request outside a session.
+pub(crate) struct Handler {
+    server: Arc<Server>,
+    /// Set by `initialize`.
+    session: OnceLock<Arc<str>>,
+}
+
+impl ServerHandler for Handler {
+    fn get_info(&self) -> ServerConfig {
+        ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
+            .with_server_info(Implementation::new(env!("CARGO_PKG_NAME"), env!("CARGO_PKG_VERSION")))
+            .with_instructions(super::toolbox::INSTRUCTIONS)
+    }
+
+    async fn initialize(
+        &self,
+        request: InitializeRequestParams,
+        context: Context,
+    ) -> Result<InitializeResult, ErrorData> {
+        let mut result = self.negotiate_initialize(&request)?;
+        if self.server.toolbox.exposes_tools() {
+            result.capabilities =
+                ServerCapabilities::builder().enable_tools().enable_tool_list_changed().build();
+        }
+        context.peer.set_peer_info(request);
+        self.session.set(unguessable().into()).ok();
+        Ok(result)
+    }
+
+    async fn list_tools(
+        &self,
+        _: Option<PaginatedRequestParams>,
+        context: Context,
+    ) -> Result<ListToolsResult, ErrorData> {
+        let tools = self.server.toolbox.definitions(LIST_PATIENCE).await;
+        let listed = ListToolsResult::with_all_items(tools.iter().filter_map(convert).collect());
+        if self.server.toolbox.exposes_tools() && self.session.get().is_some() {
+            let server = self.server.clone();
+            tokio::spawn(async move {
+                if server.toolbox.definitions(LATE_LIST_PATIENCE).await != tools {
+                    context.peer.notify_tool_list_changed().await.ok();
+                }
+            });
+        }
+        Ok(listed.with_cache_scope(CacheScope::Private))
+    }
+
+    async fn call_tool(
+        &self,
+        request: CallToolRequestParams,
+        context: Context,
+    ) -> Result<CallToolResponse, ErrorData> {
+        let client = self.client(&context);
+        let watch = self.server.abandoned.watch(&client, context.ct.clone());
+        let mut flight = match request.request_state {
+            // A retry that lost its handle. Starting afresh would repeat what the script has done.
+            None if request.input_responses.as_ref().is_some_and(|answers| !answers.is_empty()) => {
+                return Err(expired());
+            }
+            None => Flight::start(&self.server, request.name.into(), request.arguments.unwrap_or_default()),
+            Some(handle) => {
+                let (flight, question) =
+                    self.server.parking.take(&handle, &request.name).ok_or_else(expired)?;
+                match request.input_responses.and_then(|mut answers| answers.remove(QUESTION_KEY)) {
+                    Some(answer) => drop(question.answer.send(answer)),
+                    None => return Ok(self.ask_by_reply(&client, flight, question)),
+                }
+                flight
+            }
+        };
+        let stop = tokio::select! {
+            biased;
+            () = context.ct.cancelled() => Stop::Cancelled,
+            () = relay_progress(&context, &mut flight.progress) => Stop::Cancelled,
+            question = self.relay_questions(&context, &mut flight.questions) => Stop::Asked(question),
+            reply = &mut flight.reply => Stop::Finished(reply),
+        };
+        match stop {
+            Stop::Asked(question) => Ok(self.ask_by_reply(&client, flight, question)),
+            Stop::Finished(reply) => {
+                drop(watch);
+                let reply = reply.map_err(|error| ErrorData::internal_error(error.to_string(), None))?;
+                if reply.no_such_tool {
+                    return Err(ErrorData::invalid_params(reply.text(), None));
+                }
+                Ok(to_result(reply, self.server.abandoned.take_notes(&client).await).into())
+            }
+            Stop::Cancelled => {
+                if let Some(note) = flight.abandon().await {
+                    watch.leave_note(note);
+                }
+                Ok(to_result(Reply::error("the request was cancelled"), Vec::new()).into())
+            }
+        }
+    }
+}
+
+/// Why a request stops waiting for its call.
+enum Stop {
+    Finished(Result<Reply, tokio::task::JoinError>),
+    Asked(Question),
+    Cancelled,
+}
+
+impl Handler {
+    pub fn new(server: Arc<Server>) -> Self {
+        Self { server, session: OnceLock::new() }
+    }
+
+    /// A name that stays the same from one request of a client to its next.
+    fn client(&self, context: &Context) -> Arc<str> {
+        self.session.get().cloned().unwrap_or_else(|| {
+            let http = context.extensions.get::<axum::http::request::Parts>();
+            let Some(ClientAddress(address)) = http.and_then(|parts| parts.extensions.get()) else {
+                return "stdio".into();
+            };
+            let name = context.meta.client_info().map(|client| client.name).unwrap_or_default();
+            format!("{address} {}", crate::text::clip(&name, 100)).into()
+        })
+    }
+
+    /// Puts questions to a client that takes requests. Returns the first that needs a reply instead.
+    async fn relay_questions(&self, context: &Context, questions: &mut mpsc::Receiver<Question>) -> Question {
+        while let Some(question) = questions.recv().await {
+            if !can_answer(context, &question.params) {
+                continue;
+            }
+            if context.protocol_version().is_none_or(|version| version.has_initialize()) {
+                ask_by_request(context, question).await;
+            } else if !self.server.parking.is_full() && to_input_request(&question.params).is_some() {
+                return question;
+            }
+        }
+        std::future::pending().await
+    }
+
+    fn ask_by_reply(&self, client: &Arc<str>, flight: Flight, question: Question) -> CallToolResponse {
+        let requests =
+            to_input_request(&question.params).map(|request| [(QUESTION_KEY.into(), request)].into());
+        let handle = parking::park(&self.server, client, flight, question);
+        InputRequiredResult::new(requests, Some(handle)).into()
+    }
+}
+
+fn expired() -> ErrorData {
+    let message = "`requestState` names no run that is waiting here: it was already answered, it expired, or \
+                   another server holds it. The script was not run again.";
+    ErrorData::invalid_params(message, None)
+}
+
+fn can_answer(context: &Context, params: &Value) -> bool {
+    context.client_capabilities().and_then(|capabilities| capabilities.elicitation).is_some_and(|modes| {
+        // A client that names no mode takes forms.
+        if params["mode"] == "url" {
+            modes.url.is_some()
+        } else {
+            modes.form.is_some() || modes.url.is_none()
+        }
+    })
+}
+
+async fn ask_by_request(context: &Context, Question { params, mut answer }: Question) {
+    let request = ServerRequest::CustomRequest(CustomRequest::new("elicitation/create", Some(params)));
+    let sent = context.peer.send_cancellable_request(request, PeerRequestOptions::no_options());
+    let Ok(sent) = sent.await else { return };
+    let mut open = OpenQuestion(Some(sent));
+    let Some(sent) = &mut open.0 else { return };
+    let result = tokio::select! {
+        result = &mut sent.rx => result,
+        () = answer.closed() => return,
+    };
+    open.0 = None;
+    if let Ok(Ok(result)) = result
+        && let Ok(result) = serde_json::to_value::<ClientResult>(result)
+    {
+        answer.send(result).ok();
+    }
+}
+
+/// Takes a question off the person's screen when the run no longer waits for it.
+struct OpenQuestion(Option<rmcp::service::RequestHandle<RoleServer>>);
+
+impl Drop for OpenQuestion {
+    fn drop(&mut self) {
+        if let Some(sent) = self.0.take() {
+            tokio::spawn(sent.cancel(Some("the run is no longer waiting".into())));
+        }
+    }
+}
+
+/// Passes progress on, and fills silences so that the client keeps waiting. Never returns.
+async fn relay_progress(context: &Context, messages: &mut mpsc::Receiver<String>) {
+    if let Some(token) = context.meta.get_progress_token() {
+        for count in 1u32.. {
+            let message = match timeout(HEARTBEAT, messages.recv()).await {
+                Ok(Some(message)) => message,
+                Ok(None) => break,
+                Err(_) => "still running".to_owned(),
+            };
+            let progress = ProgressNotificationParam::new(token.clone(), count.into()).with_message(message);
+            context.peer.notify_progress(progress).await.ok();
+        }
+    }
+    std::future::pending().await
+}
+
+fn to_input_request(params: &Value) -> Option<InputRequest> {
+    convert(params).map(|params| InputRequest::Elicitation(ElicitRequest::new(params)))
+}
+
+fn to_result(reply: Reply, notes: Vec<String>) -> CallToolResult {
+    let unreadable = || ContentBlock::text("[a block that is not valid MCP content was left out]");
+    let blocks = reply.blocks.iter().map(|block| convert(block).unwrap_or_else(unreadable));
+    let text = reply.text.into_iter().map(ContentBlock::text);
+    let mut result = CallToolResult::success(text.chain(blocks).collect());
+    result.is_error = Some(reply.is_error);
+    // Some clients drop the text beside structured content, and the notes must be read.
+    result.structured_content = reply.structured.filter(|_| notes.is_empty());
+    result.content.extend(notes.into_iter().map(ContentBlock::text));
+    result
+}
+
+/// By way of text, because serde cannot take a very large number from a `Value` into a tagged enum.
+fn convert<T: DeserializeOwned>(value: &impl Serialize) -> Option<T> {
+    serde_json::from_slice(&serde_json::to_vec(value).ok()?).ok()
+}

@@ -1,0 +1,55 @@
+//! The MCP server: our tools, offered to clients of both protocol eras on any transport.
+//!
+//! Invariant: a script is started once for each `tools/call`, and whatever calls it made are reported
+//! to its client, in that request's reply or else in the next.
+
+mod abandoned;
+mod flight;
+mod handler;
+mod parking;
+pub(crate) mod stdio;
+pub(crate) mod toolbox;
+
+use std::sync::Arc;
+
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+
+use self::abandoned::Abandoned;
+pub(crate) use self::handler::{ClientAddress, Handler};
+use self::parking::Parking;
+use self::toolbox::Toolbox;
+
+/// What all connections share.
+pub(crate) struct Server {
+    toolbox: Toolbox,
+    parking: Parking,
+    abandoned: Abandoned,
+    /// Tool calls under way, whether or not a request is waiting for them.
+    calls: TaskTracker,
+    closing: CancellationToken,
+}
+
+impl Server {
+    pub fn new(toolbox: Toolbox) -> Arc<Self> {
+        Arc::new(Self {
+            toolbox,
+            parking: Parking::default(),
+            abandoned: Abandoned::default(),
+            calls: TaskTracker::new(),
+            closing: CancellationToken::new(),
+        })
+    }
+
+    /// Cancels the calls under way and waits for them, so that their journals are whole.
+    pub async fn close(&self) {
+        self.closing.cancel();
+        self.calls.close();
+        self.calls.wait().await;
+    }
+}
+
+/// 128 random bits in hexadecimal.
+fn unguessable() -> String {
+    hex::encode(crate::storage::random_bytes::<16>())
+}
