@@ -32,6 +32,9 @@ mod eval;
 mod executor;
 mod failure;
 mod files;
+#[cfg(any(test, fuzzing))]
+#[doc(hidden)]
+pub mod fuzzing;
 mod http;
 mod journal;
 mod json;
