@@ -89,9 +89,11 @@ impl Session {
             },
             Opening::Discover => {
                 match greet(ClientLifecycleMode::Auto { preferred_versions, legacy_version: None }).await {
-                    Err(ClientInitializeError::NoCompatibleProtocolVersion { .. }) => {
-                        greet(ClientLifecycleMode::Initialize).await
-                    }
+                    // Some older servers answer a method that they do not know with an empty result.
+                    Err(
+                        ClientInitializeError::NoCompatibleProtocolVersion { .. }
+                        | ClientInitializeError::ResponseDecode { .. },
+                    ) => greet(ClientLifecycleMode::Initialize).await,
                     greeted => greeted,
                 }
             }

@@ -27,6 +27,10 @@ const RETRY_DELAY: Duration = Duration::from_secs(1);
 const MIN_RETRY_DELAY: Duration = Duration::from_millis(50);
 const MAX_RETRY_DELAY: Duration = Duration::from_secs(60);
 
+/// A question that a server sends before its stream is open is lost, so the first call waits for
+/// that. Not for long: some servers send no headers until they have an event.
+const LISTEN_PATIENCE: Duration = Duration::from_secs(1);
+
 /// For the courtesies: ending the session, and reading a stream to its end so that its connection can be reused.
 const COURTESY_TIMEOUT: Duration = Duration::from_millis(500);
 
@@ -206,10 +210,12 @@ impl Streamable {
     }
 
     /// Up to 2025-11-25, what belongs to no request comes on a stream of its own.
-    async fn keep_listening(self: Arc<Self>) {
+    async fn keep_listening(self: Arc<Self>, tried: CancellationToken) {
         let (mut bookmark, mut backoff) = (Bookmark::default(), RETRY_DELAY);
         loop {
-            match self.listen(&bookmark).await {
+            let stream = self.listen(&bookmark).await;
+            tried.cancel();
+            match stream {
                 Ok(None) => return,
                 Ok(Some(mut stream)) => {
                     if self.relay(&mut stream, &mut bookmark, None).await.is_err() {
@@ -264,7 +270,9 @@ impl Link for Streamable {
             return Err(Rejection::read(response).await.failure());
         }
         if method == "notifications/initialized" {
-            self.spawn(self.clone().keep_listening());
+            let tried = CancellationToken::new();
+            self.spawn(self.clone().keep_listening(tried.clone()));
+            let _ = timeout(LISTEN_PATIENCE, tried.cancelled()).await;
         }
         Ok(())
     }

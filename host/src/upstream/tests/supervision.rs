@@ -91,8 +91,8 @@ async fn an_entry_that_cannot_run_names_the_cause() {
 async fn a_child_gets_a_minimal_environment() {
     let rig = Rig::stdio("");
     let variable = async |name: &str| rig.value("env", json!({"name": name})).await;
-    assert!(std::env::var("CARGO_PKG_NAME").is_ok(), "Cargo sets it for tests");
-    assert_eq!(variable("CARGO_PKG_NAME").await, "");
+    let ours = ["CARGO_PKG_NAME", "OLDPWD", "HOSTNAME"].into_iter().find(|name| std::env::var(name).is_ok());
+    assert_eq!(variable(ours.expect("Cargo or the shell sets one of these")).await, "");
     assert_ne!(variable("PATH").await, "");
     assert_ne!(variable("WRITE_LOG").await, "");
     assert_eq!(variable("WASM_EXEC_DEPTH").await, 1);
