@@ -1,0 +1,161 @@
+//! Upstream servers as the binary's user meets them: deaths, exits, TLS and logins.
+
+use std::io::{BufRead, BufReader};
+use std::process::{Child, Command, Stdio};
+
+use serde_json::{Value, json};
+
+use crate::support::{Project, Ran, assert_has, eventually, repo, test_upstream};
+
+/// Killed when dropped.
+pub struct Background(pub Child);
+
+impl Drop for Background {
+    fn drop(&mut self) {
+        self.0.kill().ok();
+        self.0.wait().ok();
+    }
+}
+
+/// An orphan stays a zombie where nothing reaps it, as in some containers.
+fn is_running(pid: &Value) -> bool {
+    let state = Ran::of(Command::new("ps").args(["-o", "stat=", "-p", &pid.to_string()])).stdout;
+    state.trim().chars().next().is_some_and(|state| state != 'Z')
+}
+
+fn signal(name: &str, child: &Child) {
+    Ran::of(Command::new("sh").args(["-c", &format!("kill -{name} {}", child.id())])).exits(0);
+}
+
+/// The test upstream over HTTP as the server `test`.
+fn remote(project: &Project, flags: &[&str]) -> Background {
+    let mut command = project.program("python3");
+    command.arg(repo("fixtures/upstream/remote.py")).args(flags).stdin(Stdio::piped()).stdout(Stdio::piped());
+    let mut remote = Background(command.spawn().unwrap());
+    let url = BufReader::new(remote.0.stdout.take().unwrap()).lines().next().unwrap().unwrap();
+    project.write("home/config.json", &json!({"mcpServers": {"test": {"url": url}}}).to_string());
+    remote
+}
+
+#[test]
+fn a_hundred_deaths_fail_a_hundred_calls_and_repeat_none() {
+    let project = Project::new(json!({}));
+    let code = "
+        const outcomes = new Set();
+        for (let n = 0; n < 100; n++) {
+            const death = await servers.test.die({record: `fatal ${n}`}).catch(error => error.kind);
+            const {written} = await servers.test.write({record: `next ${n}`});
+            outcomes.add(`${death} ${written}`);
+        }
+        return [...outcomes]";
+    assert_eq!(project.run("js", code, &[])["value"], json!(["unavailable 1"]));
+    let expected: Vec<_> = (0..100).flat_map(|n| [format!("fatal {n}"), format!("next {n}")]).collect();
+    assert_eq!(project.writes(), expected);
+}
+
+#[test]
+fn a_server_that_cannot_start_costs_only_itself() {
+    let mut broken = test_upstream();
+    broken["args"]
+        .as_array_mut()
+        .unwrap()
+        .extend(["--exit-at-start", "--stderr", "bad key s3cret-token-value"].map(Value::from));
+    broken["env"] = json!({"API_TOKEN": "s3cret-token-value"});
+    let project = Project::with_config(&json!({"mcpServers": {"broken": broken, "test": test_upstream()}}));
+    let code =
+        "return [await servers.broken.count({}).catch(error => error.message), await servers.test.count({})]";
+    let value = &project.run("js", code, &[])["value"];
+    assert_has(value[0].as_str().unwrap(), "The end of its stderr:\nbad key [redacted:credential]");
+    assert_eq!(value[1]["count"], 1);
+}
+
+/// Its server has a child, and ignores both SIGTERM and the end of its input.
+fn stubborn_project() -> Project {
+    let mut entry = test_upstream();
+    entry["args"].as_array_mut().unwrap().extend(["--stubborn", "--child"].map(Value::from));
+    Project::with_config(&json!({"mcpServers": {"test": entry}}))
+}
+
+const PIDS: &str = "console.log(JSON.stringify(await servers.test.pid({})))";
+
+fn assert_ends(process: &mut Child, pids: &Value) {
+    eventually("wasm-exec has ended", || process.try_wait().unwrap().is_some());
+    eventually("its descendants have ended", || !is_running(&pids["pid"]) && !is_running(&pids["child"]));
+}
+
+#[test]
+fn serve_leaves_no_process_behind() {
+    for ending in [None, Some("INT"), Some("TERM")] {
+        let project = stubborn_project();
+        let mut server = project.serve(&[]);
+        let pids: Value = serde_json::from_str(&server.execute("javascript", PIDS).ok()).unwrap();
+        assert!(is_running(&pids["pid"]) && is_running(&pids["child"]));
+        server.begin_call("execute_code", json!({"code": "await servers.test.hang({})"}));
+        match ending {
+            Some(name) => signal(name, &server.child),
+            None => drop(server.child.stdin.take()),
+        }
+        assert_ends(&mut server.child, &pids);
+    }
+}
+
+fn start_hanging_run(project: &Project) -> (Background, Value) {
+    let mut command = project.command(&["run", "-e", &format!("{PIDS}; await servers.test.hang({{}})")]);
+    let mut run = Background(command.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap());
+    let line = BufReader::new(run.0.stdout.as_mut().unwrap()).lines().next().unwrap().unwrap();
+    let pids: Value = serde_json::from_str(&line).unwrap();
+    assert!(is_running(&pids["pid"]));
+    (run, pids)
+}
+
+#[test]
+fn run_leaves_no_process_behind() {
+    let project = stubborn_project();
+    let pids = project.cli(&["run", "-e", PIDS]).exits(0).json();
+    assert!(!is_running(&pids["pid"]));
+    for name in ["INT", "TERM"] {
+        let (mut run, pids) = start_hanging_run(&project);
+        signal(name, &run.0);
+        assert_ends(&mut run.0, &pids);
+    }
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_server_does_not_outlive_sigkill() {
+    let mut entry = test_upstream();
+    entry["args"].as_array_mut().unwrap().push("--stubborn".into());
+    let project = Project::with_config(&json!({"mcpServers": {"test": entry}}));
+    let (run, pids) = start_hanging_run(&project);
+    drop(run);
+    eventually("the server has ended", || !is_running(&pids["pid"]));
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn tls_needs_a_trusted_certificate() {
+    let project = Project::empty();
+    let request = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=test -keyout key.pem \
+        -out certificate.pem -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=critical,CA:FALSE";
+    Ran::of(project.program("openssl").args(request.split_whitespace())).exits(0);
+    let _remote = remote(&project, &["--tls", "certificate.pem", "key.pem"]);
+    let mut run = project.command(&["run", "-e", "return (await servers.test.count({})).count"]);
+    assert_has(&Ran::of(&mut run).exits(1).stderr, "certificate");
+    assert_eq!(Ran::of(run.env("SSL_CERT_FILE", "certificate.pem")).exits(0).stdout, "1\n");
+}
+
+#[test]
+fn a_login_lets_scripts_in_and_keeps_its_token_from_them() {
+    let project = Project::empty();
+    let _remote = remote(&project, &["--oauth", "3600"]);
+    let run = ["run", "-e", "console.log(await servers.test.echo({http: 'authorization'}))"];
+    assert_has(&project.cli(&run).exits(1).stderr, "run `wasm-exec login test`");
+    assert_has(&project.cli(&["login", "tset"]).exits(125).stderr, "no server `tset`");
+
+    let login =
+        Ran::of(project.command(&["login", "test"]).env("BROWSER", repo("fixtures/upstream/browser.py")))
+            .exits(0);
+    assert_has(&login.stderr, "/authorize?");
+    assert_has(&login.stdout, "Logged in to `test`");
+    assert_eq!(project.cli(&run).exits(0).stdout, "Bearer [redacted:credential]\n");
+}
