@@ -142,6 +142,7 @@ fn a_bad_case_fails_alone_and_says_why() {
     let cases = [
         ("{\"version\": 1, // fine\n}", ""),
         ("{\n\"version\": 1 \"expect\": {}}", ".case.json:2:13: expected comma"),
+        (r#"{"version": 1.0, "expect": {"maxFuel": 1e9}}"#, ""),
         ("{}", "needs `\"version\": 1`"),
         (r#"{"version": 2, "anything": 0}"#, "upgrade"),
         (r#"{"version": 1, "expect": {"stdotu": ""}}"#, "unknown field `stdotu`"),

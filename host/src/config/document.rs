@@ -37,7 +37,26 @@ pub(crate) struct SyntaxError {
 pub(crate) fn read(path: &Path) -> anyhow::Result<String> {
     let bytes = std::fs::metadata(path).map_or(0, |metadata| metadata.len());
     anyhow::ensure!(bytes <= MAX_FILE_BYTES, "`{}` is larger than 128 MiB", path.display());
-    crate::text::read_file(path)
+    let text = crate::text::read_file(path)?;
+    // With bare carriage returns for line ends, a first comment would swallow the whole file.
+    Ok(if text.contains('\n') { text } else { text.replace('\r', "\n") })
+}
+
+/// JSON has one kind of number, so `2e9` and `20.0` are as good as integers.
+pub(crate) fn simplify_numbers(value: &mut Value) {
+    const LARGEST_EXACT: f64 = (1u64 << 53) as f64;
+    match value {
+        Value::Array(items) => items.iter_mut().for_each(simplify_numbers),
+        Value::Object(fields) => fields.values_mut().for_each(simplify_numbers),
+        Value::Number(number) if number.as_str().contains(['.', 'e', 'E']) => match number.as_f64() {
+            Some(float) if float.fract() == 0.0 && float.abs() <= LARGEST_EXACT => {
+                *value = (float as i64).into()
+            }
+            Some(float) => *value = float.into(),
+            None => {}
+        },
+        _ => {}
+    }
 }
 
 pub(super) fn is_toml(path: &Path) -> bool {
@@ -131,10 +150,13 @@ impl Position {
 
 impl SyntaxError {
     fn new(text: &str, offset: usize, message: &str) -> Self {
+        let position = Position::of(text, offset);
         let here = &text[text.floor_char_boundary(offset)..];
         let hint = if here.starts_with(['“', '”', '‘', '’']) {
             "; replace the curly quotes with straight ones"
-        } else if here.starts_with("```") {
+        } else if text.lines().nth(position.line - 1).is_some_and(|line| line.contains('\u{a0}')) {
+            "; the line has a no-break space, so try a plain one"
+        } else if here.starts_with("```") || text.starts_with("```") {
             "; remove the Markdown fence"
         } else if message.contains("escape") {
             r"; write each backslash of a path as `\\`"
@@ -145,6 +167,6 @@ impl SyntaxError {
         if let Some(first) = message.get_mut(..1) {
             first.make_ascii_lowercase();
         }
-        Self { message, position: Position::of(text, offset) }
+        Self { message, position }
     }
 }

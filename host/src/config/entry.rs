@@ -206,6 +206,9 @@ impl Entry {
             (Some("allow"), _) => bail!("it has two lists of allowed tools; keep one"),
             _ => bail!("the `mode` of `toolFilter` must be `allow` or `block`"),
         }
+        for glob in self.include_tools.iter_mut().flatten().chain(&mut self.exclude_tools) {
+            *glob = glob.trim().to_owned();
+        }
         Ok(())
     }
 

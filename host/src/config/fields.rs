@@ -63,7 +63,7 @@ impl<'a> Fields<'a> {
     }
 
     pub fn port(&mut self, name: &str) -> anyhow::Result<Option<u16>> {
-        self.take(&[name], "a port number", |value| scalar(value)?.parse().ok())
+        self.take(&[name], "a port number", |value| scalar(value)?.trim_end_matches(".0").parse().ok())
     }
 
     pub fn list(&mut self, names: &[&str]) -> anyhow::Result<Option<Vec<String>>> {

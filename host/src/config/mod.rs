@@ -76,6 +76,7 @@ impl Config {
     fn parse(text: &str, path: Option<&Path>, environment: &Environment) -> Result<Self, ConfigError> {
         let (mut root, Listing { entries, mut warnings }) = list(text, path, environment)?;
         let base_dir = path.and_then(Path::parent).unwrap_or(&environment.working_dir);
+        document::simplify_numbers(&mut root["wasmExec"]);
         let settings = match root["wasmExec"].take() {
             Value::Null => Settings::default(),
             value => Settings::parse(value, base_dir).map_err(|error| ConfigError::new(path, None, error))?,

@@ -97,6 +97,7 @@ fn remote(entry: &Entry, url: &str, environment: &Environment) -> anyhow::Result
             HeaderValue::try_from(&value).is_ok(),
             "the header `{name}` holds a line break or a control character"
         );
+        ensure!(!value.contains('\u{a0}'), "the header `{name}` holds a no-break space; type a plain one");
         if !value.is_empty() {
             headers.insert(name.to_owned(), value);
         }

@@ -91,7 +91,8 @@ fn every_format_gives_the_same_servers() {
 #[test]
 fn the_way_a_file_is_saved_changes_nothing() {
     let folder = tempfile::tempdir().unwrap();
-    let forms: [fn(&str) -> Vec<u8>; 4] = [
+    let forms: [fn(&str) -> Vec<u8>; 5] = [
+        |text| text.replace('\n', "\r").into(),
         |text| format!("\u{feff}{text}").into(),
         |text| text.replace('\n', "\r\n").into(),
         |text| format!("\n\n{}", text.replace("  ", "\t").replace('\n', " \n").trim_end()).into(),
@@ -182,6 +183,7 @@ fn a_bad_entry_costs_only_itself_and_quotes_no_secret() {
         (json!({"url": "a.example/?key=hunter2"}), "`https://`"),
         (json!({"type": "ws", "url": "wss://a.example"}), "`ws` is not supported"),
         (json!({"url": "https://a.example", "headers": {"A": "hunter2\nB: c"}}), "line break"),
+        (json!({"url": "https://a.example", "headers": {"A": "Bearer\u{a0}hunter2"}}), "no-break space"),
         (json!({}), "neither `command` nor `url`"),
         (json!("hunter2"), "must be an object"),
     ] {
@@ -203,6 +205,8 @@ fn a_bad_file_is_refused_with_its_place_and_cause() {
         ("/c.json", "{\n  \"é\": 1 \"b\": 2}", "/c.json:2:9: expected comma"),
         ("/c.json", "{\n“mcpServers”: {}}", "straight ones"),
         ("/c.json", r#"{"a": "C:\venv"}"#, "each backslash"),
+        ("/c.toml", "a =\u{a0}1", "no-break space"),
+        ("/c.toml", "```toml\na = 1\n```", "Markdown fence"),
         ("/c.json", "[]", "one object"),
         ("/c.toml", "[mcp_servers.a]\ntoken = hunter2", "/c.toml:2:9: "),
         ("/c.json", "{\"wasmExec\": {},\n \"wasmExec\": {}}", "/c.json:2:2: `wasmExec` is set twice"),
@@ -217,6 +221,16 @@ fn a_bad_file_is_refused_with_its_place_and_cause() {
         let error = Config::parse(text, Some(Path::new(file)), &environment()).unwrap_err().to_string();
         assert!(error.contains(expected) && !error.contains("hunter2"), "{error}");
     }
+}
+
+#[test]
+fn whole_numbers_and_tool_names_may_be_written_loosely() {
+    let config = parse(r#"{"wasmExec": {"limits": {"fuel": 2e9, "maxCalls": 20.0}}}"#).unwrap();
+    assert_eq!(
+        (config.settings.limits.fuel, config.settings.limits.max_calls),
+        (Some(2_000_000_000), Some(20))
+    );
+    assert_eq!(offered(&server(json!({"command": "c", "exclude_tools": [" delete "]}))), "read write");
 }
 
 #[test]

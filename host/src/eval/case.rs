@@ -105,6 +105,10 @@ impl CaseFile {
         if let Some(repeat) = repeats.first() {
             bail!(at(Some(repeat.position), format!("`{}` is set twice; keep one", repeat.path.join("."))));
         }
+        // The input goes to the script as it is written: Python tells `2.0` from `2`.
+        root.iter_mut()
+            .filter(|(key, _)| *key != "input")
+            .for_each(|(_, value)| document::simplify_numbers(value));
         match root.shift_remove("version") {
             Some(version) if version == VERSION => {}
             Some(version) if version.as_u64() > Some(VERSION) => {
@@ -113,7 +117,7 @@ impl CaseFile {
                     format!("it has version {version}, and this wasm-exec reads {VERSION}; upgrade it")
                 ))
             }
-            _ => bail!(at(None, format!("a case needs `\"version\": {VERSION}`"))),
+            _ => bail!(at(None, format!("a case needs `\"version\": {VERSION}`, as a number"))),
         }
         serde_path_to_error::deserialize(Value::Object(root))
             .map_err(|error| anyhow!(at(None, format!("`{}`: {}", error.path(), error.inner()))))

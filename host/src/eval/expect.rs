@@ -94,22 +94,10 @@ impl Expectations {
 
 /// Keys in order, and one spelling of each number: Python's `2.0` is JavaScript's `2`.
 fn canonical(value: &Value) -> Value {
-    const LARGEST_EXACT: f64 = (1u64 << 53) as f64;
-    match value {
-        Value::Array(items) => items.iter().map(canonical).collect(),
-        Value::Object(fields) => {
-            let mut sorted: serde_json::Map<_, _> =
-                fields.iter().map(|(key, field)| (key.clone(), canonical(field))).collect();
-            sorted.sort_keys();
-            Value::Object(sorted)
-        }
-        Value::Number(number) if number.as_str().contains(['.', 'e', 'E']) => match number.as_f64() {
-            Some(float) if float.fract() == 0.0 && float.abs() <= LARGEST_EXACT => (float as i64).into(),
-            Some(float) => float.into(),
-            None => value.clone(),
-        },
-        _ => value.clone(),
-    }
+    let mut value = value.clone();
+    value.sort_all_objects();
+    crate::config::document::simplify_numbers(&mut value);
+    value
 }
 
 fn diff(title: &str, expected: &str, actual: &str) -> String {
