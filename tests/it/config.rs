@@ -200,3 +200,47 @@ fn a_client_that_shares_its_file_with_us_is_not_emptied() {
     assert_has(&as_user(&project, &["init", "--switch", "cursor"]).exits(125).stderr, "another config");
     assert_eq!(project.read("user/.cursor/mcp.json"), text);
 }
+
+fn test_upstream_with(flags: &[&str]) -> Value {
+    let mut upstream = test_upstream();
+    upstream["args"].as_array_mut().unwrap().extend(flags.iter().map(|&flag| Value::from(flag)));
+    upstream
+}
+
+#[test]
+fn doctor_shows_each_server_and_why_one_failed() {
+    let mut crashing = test_upstream_with(&["--exit-at-start", "--stderr", "bad key s3cret-token-value"]);
+    crashing["env"] = json!({"API_TOKEN": "s3cret-token-value"});
+    let servers = json!({
+        "old": test_upstream(),
+        "new": test_upstream_with(&["--era", "modern"]),
+        "crashing": crashing,
+        "unset": {"command": "${NOT_SET}"},
+    });
+    let policy = json!({"allow": ["old.echo", "old.fail", "new.*"], "deny": ["old.ecko"]});
+    let project = Project::with_config(&json!({"mcpServers": servers, "wasmExec": {"policy": policy}}));
+
+    let found = project.cli(&["doctor", "--json"]).exits(1).json();
+    let column = |key: &str| -> Value { (0..4).map(|index| found["servers"][index][key].clone()).collect() };
+    assert_eq!(column("ok"), json!([true, true, false, false]));
+    assert_eq!(column("protocol"), json!(["2025-11-25", "2026-07-28", null, null]));
+    assert_eq!(column("tools")[0], 2);
+
+    let said = project.cli(&["doctor"]).exits(1).stdout;
+    for part in ["bad key [redacted:credential]", "`NOT_SET` is not set", "old.ecko", "tokens"] {
+        assert_has(&said, part);
+    }
+    assert_eq!(said.matches("`NOT_SET` is not set").count(), 1, "{said}");
+}
+
+#[test]
+fn doctor_passes_real_servers_and_counts_the_tokens_saved() {
+    let Some(programs) = crate::support::tool("node_modules/.bin") else { return };
+    let project = Project::with_config(&json!({"mcpServers": {
+        "fs": {"command": programs.join("mcp-server-filesystem"), "args": ["."]},
+        "memory": {"command": programs.join("mcp-server-memory")},
+    }}));
+    let found = project.cli(&["doctor", "--json"]).exits(0).json();
+    assert_eq!([&found["servers"][0]["tools"], &found["servers"][1]["tools"]], [14, 9]);
+    assert!(found["tokens_saved"].as_u64().unwrap() > 1000, "{found}");
+}

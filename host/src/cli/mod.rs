@@ -1,6 +1,7 @@
 //! The command line. Each command parses, calls the executor and renders.
 
 mod compare;
+mod doctor;
 mod eval;
 mod generate;
 mod init;
@@ -49,6 +50,8 @@ enum Command {
     Eval(eval::Args),
     /// Import the servers of your MCP clients, and switch a client over
     Init(init::Args),
+    /// Start each configured server, and show how it is
+    Doctor(doctor::Args),
     /// List, show and remove saved skills
     Skills(skills::Args),
     /// Have a model do a task with direct calls and with code, and compare the cost
@@ -92,6 +95,7 @@ async fn dispatch(command: Command) -> anyhow::Result<ExitCode> {
         Command::Generate(args) => generate::main(args).await,
         Command::Eval(args) => eval::main(args).await,
         Command::Init(args) => init::main(&args),
+        Command::Doctor(args) => doctor::main(args).await,
         Command::Skills(args) => skills::main(&args),
         Command::Completions { shell } => {
             let mut script = Vec::new();
