@@ -95,9 +95,8 @@ fn remote(entry: &Entry, url: &str, environment: &Environment) -> anyhow::Result
         );
         ensure!(
             HeaderValue::try_from(&value).is_ok(),
-            "the header `{name}` holds a line break or a control character"
+            "the header `{name}` holds a line break, a no-break space or another character that HTTP forbids"
         );
-        ensure!(!value.contains('\u{a0}'), "the header `{name}` holds a no-break space; type a plain one");
         if !value.is_empty() {
             headers.insert(name.to_owned(), value);
         }

@@ -44,10 +44,6 @@ impl Masker {
         Ok(Self(Some(Active { rules: rules.to_vec(), mac, token_like })))
     }
 
-    pub fn is_active(&self) -> bool {
-        self.0.is_some()
-    }
-
     /// Masks a whole MCP result. After an error it is partly masked, and must be dropped.
     pub fn mask_result(&self, result: &mut Value, server: &str, vault: &Vault) -> Result<(), Failure> {
         self.pass(server, vault).map_or(Ok(()), |mut pass| pass.envelope(result))

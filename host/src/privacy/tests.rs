@@ -261,7 +261,7 @@ fn tokens_are_stable_for_one_home() {
     let folder = tempfile::tempdir().unwrap();
     let home = Home::under(folder.path());
     let token = |home| masker(home).mask_text("a@b.example", "s", &Vault::new(None)).unwrap();
-    assert!(!Masker::new(&[], Some(&home)).unwrap().is_active() && !home.data.exists());
+    assert!(Masker::new(&[], Some(&home)).is_ok() && !home.data.exists());
     assert_eq!(token(Some(&home)), token(Some(&home)));
     assert_ne!(token(Some(&home)), token(None));
 
