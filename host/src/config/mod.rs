@@ -1,6 +1,6 @@
 //! The user's config: the upstream servers they already have, and our settings beside them.
 //!
-//! Invariant: no error or warning quotes a value from the file, because any may be a credential.
+//! Invariant: no error or warning quotes an argument, a URL or a variable's value: any may be a credential.
 
 pub(crate) mod clients;
 mod dialect;

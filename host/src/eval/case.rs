@@ -88,7 +88,7 @@ impl CaseFile {
             input: stored.input,
             limits: stored.limits,
             seed: stored.seed,
-            now: stored.now.map(Into::into),
+            now: stored.now,
             follow_up: false,
             ..Request::new(language, code)
         };

@@ -89,7 +89,7 @@ impl Runner {
     async fn replay(&self, request: &Request, mut trace: Trace) -> Report {
         let last = trace.runs.len() - 1;
         let (origin, recorded) = (&mut trace.header.origin, &mut trace.runs[last].script);
-        let now = request.now.and_then(|now| now.try_into().ok()).unwrap_or(origin.now);
+        let now = request.now.unwrap_or(origin.now);
         let wanted = (request.seed.unwrap_or(origin.seed), now, recorded.limits.lowered_by(&request.limits));
         let is_unchanged = wanted == (origin.seed, origin.now, recorded.limits)
             && (request.language, &request.code) == (recorded.language, &recorded.code.replace("\r\n", "\n"))
