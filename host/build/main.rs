@@ -47,11 +47,7 @@ fn compiler(target: &str) -> Result<Engine> {
 }
 
 fn embed(name: &str, extension: &str, compiler: &Engine, cache: &Path, out_dir: &Path) -> Result<()> {
-    let Ok(engine) = fs::read(format!("guest-runtimes/dist/{name}.wasm.zst")) else {
-        // TEMPORARY
-        println!("cargo::rustc-env={name}_IDENTITY=none\ncargo::rustc-env={name}_KEY=none");
-        return Ok(fs::write(out_dir.join(format!("{name}.cwasm.zst")), "")?);
-    };
+    let engine = fs::read(format!("guest-runtimes/dist/{name}.wasm.zst"))?;
     let prelude = read_prelude(&Path::new("guest-runtimes").join(name).join("prelude"), extension)?;
 
     // The identity covers what a script can observe, fuel included. The key adds the machine code.
@@ -81,7 +77,7 @@ fn embed(name: &str, extension: &str, compiler: &Engine, cache: &Path, out_dir: 
 
 fn read_prelude(folder: &Path, extension: &str) -> Result<Vec<SourceFile>> {
     let mut files = Vec::new();
-    if extension.is_empty() || !folder.exists() {
+    if extension.is_empty() {
         return Ok(files);
     }
     println!("cargo::rerun-if-changed={}", folder.display());

@@ -63,6 +63,7 @@ enum Command {
     },
 }
 
+/// Parses the arguments and runs the command.
 pub fn main() -> ExitCode {
     let Cli { command } = Cli::parse();
     start_logging();

@@ -161,11 +161,12 @@ impl Run<'_> {
             input: request.input.as_ref(),
             limits: *limits,
             keep_globals: header.session,
-            keep_bytes: limits.max_output_bytes.max(if request.follow_up {
-                reporting::MAX_KEPT_BYTES
-            } else {
-                0
-            }),
+            keep_bytes: match request {
+                Request { follow_up: true, .. } => limits.max_output_bytes.max(reporting::MAX_KEPT_BYTES),
+                // Output that is streamed is needed again only for a trace.
+                Request { echo: Some(_), record: None, .. } => 0,
+                _ => limits.max_output_bytes,
+            },
             echo: request.echo.clone(),
             world: Box::new(Recording { world: self.world(instance.as_ref()), journal: journal.clone() }),
             stopper: self.stopper.clone(),

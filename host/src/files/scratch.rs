@@ -1,7 +1,9 @@
 //! The in-memory tree behind `/tmp`, and the read-only folders that lead to each grant.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::ops::Bound;
+
+use jiff::Timestamp;
 
 use super::{Bytes, FileError, FileOp, FileReply, FileResult, Mount, inside};
 
@@ -11,6 +13,8 @@ const ENTRY_BYTES: usize = 512;
 pub(crate) struct Scratch {
     /// By parent folder and name, so that a folder's entries lie together, sorted.
     nodes: BTreeMap<(String, String), Node>,
+    /// By path. The folders that were there from the start have none.
+    modified: HashMap<String, Timestamp>,
     used_bytes: usize,
     max_bytes: usize,
 }
@@ -29,7 +33,7 @@ impl Scratch {
                 path = parent;
             }
         }
-        Self { nodes, used_bytes: 0, max_bytes }
+        Self { nodes, modified: HashMap::new(), used_bytes: 0, max_bytes }
     }
 
     pub fn apply(&mut self, op: &FileOp) -> FileResult {
@@ -85,6 +89,16 @@ impl Scratch {
         Ok(FileReply::Done)
     }
 
+    pub fn modified(&self, path: &str) -> Option<Timestamp> {
+        self.modified.get(path).copied()
+    }
+
+    pub fn set_modified(&mut self, path: &str, time: Timestamp) {
+        if self.nodes.contains_key(&key(path)) {
+            self.modified.insert(path.to_owned(), time);
+        }
+    }
+
     /// Takes a file out of its folder but keeps it under `hidden`, for those who have it open.
     pub fn hide(&mut self, path: &str, hidden: &str) -> FileResult {
         ensure_writable(path)?;
@@ -110,7 +124,7 @@ impl Scratch {
             moved.extend(self.entries(&folder).map(|((_, name), _)| format!("{folder}/{name}")));
             visited += 1;
         }
-        self.ensure_room(moved.len() * to.len().saturating_sub(from.len()))?;
+        self.ensure_room(2 * moved.len() * to.len().saturating_sub(from.len()))?;
         self.remove(to);
         for path in moved {
             self.relocate(&path, &format!("{to}{}", &path[from.len()..]));
@@ -119,6 +133,9 @@ impl Scratch {
     }
 
     fn relocate(&mut self, from: &str, to: &str) {
+        if let Some(time) = self.modified.remove(from) {
+            self.modified.insert(to.to_owned(), time);
+        }
         if let Some(node) = self.remove(from) {
             self.used_bytes += cost(to, &node);
             self.nodes.insert(key(to), node);
@@ -135,6 +152,7 @@ impl Scratch {
 
     fn remove(&mut self, path: &str) -> Option<Node> {
         let node = self.nodes.remove(&key(path))?;
+        self.modified.remove(path);
         self.used_bytes = self.used_bytes.saturating_sub(cost(path, &node));
         Some(node)
     }
@@ -191,7 +209,7 @@ fn key(path: &str) -> (String, String) {
 }
 
 fn cost(path: &str, node: &Node) -> usize {
-    ENTRY_BYTES + path.len() + if let Node::File(data) = node { data.len() } else { 0 }
+    ENTRY_BYTES + 2 * path.len() + if let Node::File(data) = node { data.len() } else { 0 }
 }
 
 fn ensure_writable(path: &str) -> Result<(), FileError> {

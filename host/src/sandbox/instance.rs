@@ -108,6 +108,7 @@ impl Sandbox {
             Some(Instance { mut store, engine }) => {
                 let state = store.data_mut();
                 state.memory.limit_bytes = limits.memory_bytes;
+                state.files.tmp_was_full = false;
                 state.run = run;
                 state.clock.advance_to(state.run.world.begin(state.clock.now()));
                 (store, Some(engine))
@@ -145,7 +146,7 @@ impl Sandbox {
         let survived = outcome.is_ok();
         let fuel = fuel - store.get_fuel().unwrap_or(0);
         let state = store.data_mut();
-        let (value, error) = match outcome {
+        let (value, mut error) = match outcome {
             Ok(Outcome::Finished(value)) => {
                 (value.map(|value| ScriptValue { json: value.json, returned: value.returned }), None)
             }
@@ -153,6 +154,13 @@ impl Sandbox {
             Ok(Outcome::Failed(error)) => (None, Some(script_error(error, source))),
             Err(trap) => (None, trap_error(&trap, state, &stopper)),
         };
+        if let Some(error) =
+            error.as_mut().filter(|error| error.kind == ErrorKind::Exception && state.files.tmp_was_full)
+        {
+            let limit = units::show_size(limits.max_tmp_bytes);
+            error.message +=
+                &format!("\nhint: no space left in /tmp, which holds {limit} (`wasmExec.limits.maxTmp`)");
+        }
         let stopped_at = error
             .as_ref()
             .filter(|error| matches!(error.kind, ErrorKind::Timeout | ErrorKind::Cancelled | ErrorKind::Host))
@@ -160,12 +168,7 @@ impl Sandbox {
         let closing_error = close_world(state).err();
         let execution = Execution {
             value,
-            error: match (error, closing_error) {
-                (Some(error), _) if matches!(error.kind, ErrorKind::Divergence | ErrorKind::Host) => {
-                    Some(error)
-                }
-                (error, closing_error) => closing_error.or(error),
-            },
+            error: combine(error, closing_error),
             output: std::mem::take(&mut state.run.output),
             calls: std::mem::take(&mut state.run.ledger.records),
             moved_bytes: state.run.ledger.moved_bytes,
@@ -183,6 +186,17 @@ fn close_world(state: &mut State) -> Result<(), RunError> {
         state.abandon(id);
     }
     state.run.world.finish()
+}
+
+/// A script that fails early leaves a replay's answers unused, and its reader needs to know both.
+fn combine(error: Option<RunError>, closing: Option<RunError>) -> Option<RunError> {
+    match (error, closing) {
+        (Some(error), Some(closing)) if !matches!(error.kind, ErrorKind::Divergence | ErrorKind::Host) => {
+            let message = format!("{}\nThe script ended with: {}", closing.message, error.message);
+            Some(RunError { kind: closing.kind, message, ..error })
+        }
+        (error, closing) => error.or(closing),
+    }
 }
 
 impl Stopper {

@@ -11,6 +11,8 @@ mod clock;
 mod instance;
 mod output;
 mod state;
+#[cfg(test)]
+mod tests;
 mod tuning;
 mod wasi;
 
@@ -27,7 +29,7 @@ pub(crate) use self::artifacts::engine_identity;
 use self::bindings::EnginePre;
 pub(crate) use self::checkpoints::StopPoint;
 pub(crate) use self::instance::{Execution, Instance, Job, ScriptValue, Stopper};
-pub(crate) use self::output::{Capture, Channel, Echo, Output};
+pub(crate) use self::output::{Capture, Channel, Echo};
 use self::state::State;
 use crate::files::Mount;
 use crate::limits::MIB;

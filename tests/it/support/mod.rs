@@ -193,3 +193,13 @@ impl Ran {
         self
     }
 }
+
+/// A process that has exited but not been reaped counts as gone.
+pub fn is_alive(pid: u32) -> bool {
+    let state = Ran::of(Command::new("ps").args(["-o", "stat=", "-p", &pid.to_string()])).stdout;
+    !state.trim().is_empty() && !state.trim().starts_with('Z')
+}
+
+pub fn signal(pid: u32, name: &str) {
+    Ran::of(Command::new("kill").args(["-s", name, &pid.to_string()])).exits(0);
+}

@@ -17,6 +17,8 @@ import { formatFrames, framesOf, scriptLine } from "./sources.js";
  */
 
 const MAX_CAUSES = 8;
+/** QuickJS's search for cycles takes time quadratic in the depth. */
+const MAX_DEPTH = 256;
 
 /**
  * @param {unknown} value
@@ -27,7 +29,7 @@ export function describeValue(value, returned) {
   if (value === undefined || value instanceof Timeout || value instanceof Immediate) return {};
   try {
     const isNumeric = typeof value !== "number" || Number.isFinite(value);
-    const json = (isNumeric ? native.stringifyJson(value, 0) : undefined) ?? stringify(value, refuseLoss);
+    const json = (isNumeric ? native.stringifyJson(value, 0) : undefined) ?? stringify(value, refusingLoss());
     if (json !== undefined) return { json, returned };
   } catch {
     // It is not JSON, so it is printed.
@@ -35,15 +37,21 @@ export function describeValue(value, returned) {
   return { json: stringify(printed(value)), returned };
 }
 
-/**
- * Stops at what JSON would silently empty, such as a `Map`.
- * @param {string} key
- * @param {unknown} value
- */
-function refuseLoss(key, value) {
-  const isData = typeof value !== "object" || value === null || ["Object", "Array"].includes(kindOf(value));
-  if (!isData || (key === "" && typeof value === "number")) throw new TypeError("not JSON");
-  return value;
+/** A replacer that stops at what JSON would silently empty, such as a `Map`, and at great depth. */
+function refusingLoss() {
+  /** @type {unknown[]} */
+  const ancestors = [];
+  /** @type {(this: unknown, key: string, value: unknown) => unknown} */
+  return function (key, value) {
+    const isObject = typeof value === "object" && value !== null;
+    if (isObject) {
+      ancestors.length = ancestors.lastIndexOf(this) + 1;
+      ancestors.push(value);
+    }
+    const isData = !isObject || (["Object", "Array"].includes(kindOf(value)) && ancestors.length <= MAX_DEPTH);
+    if (!isData || (key === "" && typeof value === "number")) throw new TypeError("not JSON");
+    return value;
+  };
 }
 
 /** @param {unknown} value */

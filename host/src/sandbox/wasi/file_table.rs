@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use jiff::Timestamp;
 use wasmtime_wasi::p2::FsError;
 use wasmtime_wasi::p2::bindings::filesystem::types::ErrorCode;
 
@@ -22,6 +23,8 @@ pub(in crate::sandbox) struct FileTable {
     scratch: Option<Scratch>,
     open: HashMap<u32, OpenFile>,
     hidden_count: u64,
+    /// The C library reports a failed write only as an I/O error, so the host has to say why.
+    pub tmp_was_full: bool,
 }
 
 #[derive(Clone)]
@@ -74,7 +77,14 @@ impl From<Fault> for FsError {
 
 impl FileTable {
     pub fn new(mounts: Vec<Mount>, max_tmp_bytes: usize) -> Self {
-        Self { mounts, max_tmp_bytes, scratch: None, open: HashMap::new(), hidden_count: 0 }
+        Self {
+            mounts,
+            max_tmp_bytes,
+            scratch: None,
+            open: HashMap::new(),
+            hidden_count: 0,
+            tmp_was_full: false,
+        }
     }
 
     pub(super) fn get(&self, descriptor: u32) -> Result<&OpenFile, Fault> {
@@ -96,6 +106,17 @@ impl FileTable {
 
     pub(super) fn is_writable(&self, path: &str) -> bool {
         self.mount_of(path).map_or(path.starts_with("/tmp/"), |index| self.mounts[index].writable)
+    }
+
+    /// Only `/tmp` keeps times. Those of a granted folder would make a run depend on the host.
+    pub(super) fn modified(&self, path: &str) -> Option<Timestamp> {
+        self.scratch.as_ref()?.modified(path)
+    }
+
+    pub(super) fn set_modified(&mut self, path: &str, time: Timestamp) {
+        if self.mount_of(path).is_none() {
+            self.scratch().set_modified(path, time);
+        }
     }
 
     fn mount_of(&self, path: &str) -> Option<usize> {
@@ -142,10 +163,14 @@ impl State {
         let reply = match op {
             _ if mount.is_some() => self.run.world.file(op).map_err(Fault::Stop)?,
             FileOp::RemoveFile { path } if files.is_open(path) => files.hide(path),
-            _ => files.scratch().apply(op),
+            _ => {
+                files.scratch().apply(op).inspect_err(|error| files.tmp_was_full |= *error == FileError::Full)
+            }
         }?;
-        if let FileOp::Rename { path, to } = op {
-            files.follow_rename(path, to);
+        match op {
+            FileOp::Rename { path, to } => files.follow_rename(path, to),
+            _ if op.changes_files() => files.set_modified(op.path(), self.clock.wall_time()),
+            _ => {}
         }
         Ok(reply)
     }

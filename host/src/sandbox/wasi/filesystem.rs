@@ -1,5 +1,6 @@
-//! `wasi:filesystem` over the file table. There are no links or permissions, and no times but one.
+//! `wasi:filesystem` over the file table. There are no links or permissions.
 
+use jiff::Timestamp;
 use sha2::{Digest, Sha256};
 use wasmtime::component::Resource;
 use wasmtime_wasi::p2::bindings::filesystem::preopens;
@@ -40,13 +41,27 @@ impl State {
         Ok(())
     }
 
-    /// Every time is the run's start, so that none depends on the host.
+    fn set_modified(&mut self, path: String, time: NewTimestamp) -> FsResult<()> {
+        self.stat_path(path.clone())?;
+        let time = match time {
+            NewTimestamp::NoChange => return Ok(()),
+            NewTimestamp::Now => self.clock.wall_time(),
+            NewTimestamp::Timestamp(time) => {
+                let nanoseconds = i128::from(time.seconds) * 1_000_000_000 + i128::from(time.nanoseconds);
+                Timestamp::from_nanosecond(nanoseconds).map_err(|_| ErrorCode::Overflow)?
+            }
+        };
+        self.files.set_modified(&path, time);
+        Ok(())
+    }
+
     fn stat_path(&mut self, path: String) -> FsResult<DescriptorStat> {
+        let time = Some(super::datetime(self.files.modified(&path).unwrap_or(self.clock.start())));
         let (type_, size) = match self.apply(&FileOp::Stat { path })? {
             FileReply::File { size } => (DescriptorType::RegularFile, size),
             _ => (DescriptorType::Directory, 0),
         };
-        let time = Some(super::datetime(self.clock.start()));
+
         Ok(DescriptorStat {
             type_,
             link_count: 1,
@@ -249,9 +264,8 @@ impl types::HostDescriptor for State {
         Err(ErrorCode::Unsupported.into())
     }
 
-    // Copying and unpacking set times as a matter of course, so that succeeds and does nothing.
-    async fn set_times(&mut self, _: Fd, _: NewTimestamp, _: NewTimestamp) -> FsResult<()> {
-        Ok(())
+    async fn set_times(&mut self, file: Fd, _: NewTimestamp, modified: NewTimestamp) -> FsResult<()> {
+        self.set_modified(self.files.get(file.rep())?.path.clone(), modified)
     }
 
     async fn set_times_at(
@@ -260,9 +274,9 @@ impl types::HostDescriptor for State {
         _: PathFlags,
         path: String,
         _: NewTimestamp,
-        _: NewTimestamp,
+        modified: NewTimestamp,
     ) -> FsResult<()> {
-        self.stat_path(self.path_at(&folder, &path)?).map(std::mem::drop)
+        self.set_modified(self.path_at(&folder, &path)?, modified)
     }
 
     async fn advise(&mut self, _: Fd, _: u64, _: u64, _: Advice) -> FsResult<()> {

@@ -1,0 +1,211 @@
+//! Sessions: what they share, what they survive and when they expire.
+
+use serde_json::{Value, json};
+
+use crate::support::{Project, Reply, Server, assert_has, eventually};
+
+fn run(server: &mut Server, session: &str, language: &str, code: &str) -> Reply {
+    server.call("execute_code", json!({"session": session, "language": language, "code": code}))
+}
+
+fn js(server: &mut Server, code: &str) -> Reply {
+    run(server, "s", "javascript", code)
+}
+
+#[test]
+fn executions_share_names_and_tmp_and_sessions_share_nothing() {
+    let project = Project::empty();
+    let mut server = project.serve(&[]);
+    assert_has(
+        &js(
+            &mut server,
+            "const n = 1; function twice() { return 2 * n } require('fs').writeFileSync('f', 'kept')",
+        )
+        .ok(),
+        "is new",
+    );
+    assert_eq!(
+        js(&mut server, "const n = 21; [twice(), require('fs').readFileSync('f', 'utf8')]").ok(),
+        r#"[42,"kept"]"#
+    );
+    assert_has(
+        &run(&mut server, "other", "typescript", "[typeof n, require('fs').existsSync('f')]").ok(),
+        r#"["undefined",false]"#,
+    );
+    assert_has(&run(&mut server, "s", "python", "1").error(), "is in javascript");
+    assert_eq!(
+        server
+            .call(
+                "execute_code",
+                json!({"session": "s", "reset": true, "language": "python", "code": "'n' in globals()"})
+            )
+            .ok(),
+        "false"
+    );
+}
+
+#[test]
+fn a_throw_is_kept_and_a_limit_is_rolled_back() {
+    let project = Project::new(json!({"limits": {"fuel": 200_000_000}}));
+    let mut server = project.serve(&[]);
+    js(&mut server, "let n = 1; throw new Error()").error();
+    let text = js(
+        &mut server,
+        "n = 2; require('fs').writeFileSync('f', ''); await servers.test.write({record: n}); for (;;);",
+    )
+    .error();
+    assert_has(&text, "rolled back");
+    assert_has(&text, "test.write({\"record\":2})");
+    assert_eq!(js(&mut server, "[n, require('fs').existsSync('f')]").ok(), "[1,false]");
+}
+
+#[test]
+fn a_value_survives_a_memory_hog_and_kill_9_with_its_tool_called_once() {
+    let js = [
+        "const [value, chance] = [await servers.test.write({record: 1}), Math.random()]; console.log(chance)",
+        "const hog = []; for (;;) hog.push(new Uint8Array(1e7))",
+        "console.log(chance); return value.written",
+    ];
+    let python = [
+        "import random; value, chance = await servers.test.write(record=1), random.random(); print(chance)",
+        "hog = []\nwhile True: hog.append(bytes(10**7))",
+        "print(chance); return value['written']",
+    ];
+    for (language, [define, hog, recall]) in [("javascript", js), ("python", python)] {
+        let project = Project::new(json!({"limits": {"memory": "128MiB"}}));
+        let mut server = project.serve(&[]);
+        let chance = run(&mut server, "s", language, define).ok().lines().next().unwrap().to_owned();
+        assert_has(&run(&mut server, "s", language, hog).error(), "error (memory)");
+        drop(server);
+        assert_eq!(run(&mut project.serve(&[]), "s", language, recall).ok(), format!("{chance}\n1"));
+        assert_eq!(project.writes(), [1]);
+    }
+}
+
+#[test]
+fn a_hundred_kills_at_random_moments_lose_no_finished_execution() {
+    let project = Project::empty();
+    let mut random = fastrand::Rng::with_seed(8);
+    js(&mut project.serve(&[]), "const done = []").ok();
+    let mut confirmed = Vec::new();
+    for round in 0..100 {
+        let mut server = project.serve(&[]);
+        js(&mut server, &format!("done.push({round})")).ok();
+        confirmed.push(round);
+        for _ in 0..2 {
+            server.begin_call("execute_code", json!({"session": "s", "code": "done.push(-1)"}));
+        }
+        std::thread::sleep(std::time::Duration::from_micros(random.u64(..6000)));
+    }
+    assert_eq!(
+        js(&mut project.serve(&[]), "done.filter(round => round >= 0)").ok(),
+        json!(confirmed).to_string()
+    );
+}
+
+#[test]
+fn a_torn_last_line_is_dropped_and_a_damaged_journal_expires() {
+    let project = Project::empty();
+    js(&mut project.serve(&[]), "let n = 1").ok();
+    let journal =
+        std::fs::read_dir(project.path("home/cache/sessions")).unwrap().next().unwrap().unwrap().path();
+    let whole = std::fs::read_to_string(&journal).unwrap();
+    std::fs::write(&journal, format!("{whole}{{\"trace\":\"{{")).unwrap();
+    assert_eq!(js(&mut project.serve(&[]), "++n").ok(), "2");
+    assert_eq!(js(&mut project.serve(&[]), "n").ok(), "2");
+    for (old, new, reason) in [
+        ("let n = 1", "let n = 1 + Math.random()", "no longer replays"),
+        ("quickjs-", "older-", "engine has changed"),
+        ("\"version\":1", "\"version\":9", "another version"),
+    ] {
+        std::fs::write(&journal, whole.replace(old, new)).unwrap();
+        assert_has(&js(&mut project.serve(&[]), "n").error(), reason);
+    }
+}
+
+#[test]
+fn masked_tokens_still_turn_back_after_a_restart() {
+    let project = Project::new(json!({"policy": {"mask": ["email"]}, "record": "../traces"}));
+    js(
+        &mut project.serve(&[]),
+        "const {to} = await servers.test.echo({to: ['ada', 'example.com'].join('@')})",
+    )
+    .ok();
+    js(&mut project.serve(&[]), "await servers.test.write({record: to})").ok();
+    assert_eq!(project.writes(), ["ada@example.com"]);
+    for trace in std::fs::read_dir(project.path("traces")).unwrap() {
+        let trace = trace.unwrap().path();
+        assert!(!std::fs::read_to_string(&trace).unwrap().contains("vault"));
+        project.cli(&["replay", trace.to_str().unwrap()]).exits(0);
+    }
+}
+
+#[test]
+fn executions_take_turns() {
+    let project = Project::empty();
+    let mut server = project.serve(&[]);
+    js(&mut server, "let n = 0").ok();
+    let code = "const seen = n; await new Promise(done => setTimeout(done, 5)); n = seen + 1";
+    let ids: Vec<_> =
+        (0..10).map(|_| server.begin_call("execute_code", json!({"session": "s", "code": code}))).collect();
+    ids.into_iter().for_each(|id| drop(server.reply(id).ok()));
+    assert_eq!(js(&mut server, "n").ok(), "10");
+}
+
+#[test]
+fn a_session_has_one_owner_until_it_is_idle_and_one_config() {
+    let project = Project::new(json!({}));
+    let mut owner = project.serve(&[]);
+    js(&mut owner, "let n = 1").ok();
+    assert_has(&js(&mut project.serve(&[]), "n").error(), "in use by another");
+    drop(owner);
+    assert_has(&js(&mut project.serve(&["--read-only"]), "n").error(), "another config");
+
+    project.configure(json!({"sessions": {"idle": "10ms"}}));
+    let (mut one, mut other) = (project.serve(&[]), project.serve(&[]));
+    js(&mut one, "n++").ok();
+    eventually("the first lets go", || !js(&mut other, "n++").is_error);
+    eventually("the second lets go", || js(&mut one, "n").text == "3");
+}
+
+#[test]
+fn more_sessions_than_parked_instances_all_come_back() {
+    for journals in ["disk", "memory"] {
+        let project = Project::new(json!({"journals": journals}));
+        let mut server = project.serve(&[]);
+        (0..40).for_each(|n| {
+            drop(run(&mut server, &format!("s{n}"), "javascript", &format!("const n = {n}")).ok())
+        });
+        (0..40).for_each(|n| {
+            assert_eq!(run(&mut server, &format!("s{n}"), "javascript", "n").ok(), n.to_string())
+        });
+        assert_eq!(project.path("home/cache/sessions").exists(), journals == "disk");
+    }
+}
+
+#[test]
+fn past_a_bound_a_session_says_that_it_has_expired() {
+    let cases: [(Value, &str, &str); 4] = [
+        (json!({"maxCount": 1}), "1", "maxCount"),
+        (json!({"maxSize": "4KiB"}), "console.log('x'.repeat(5000))", "maxSize"),
+        (json!({"maxAge": "1ms"}), "1", "maxAge"),
+        (json!({"maxRestore": "1ms"}), "for (let i = 0; i < 1e6; i++);", "maxRestore"),
+    ];
+    for (bounds, code, setting) in cases {
+        let project = Project::new(json!({"sessions": bounds}));
+        let mut server = project.serve(&[]);
+        js(&mut server, code).ok();
+        run(&mut server, "newer", "javascript", "await new Promise(done => setTimeout(done, 20))").ok();
+        drop(server);
+        let mut server = project.serve(&[]);
+        for _ in 0..2 {
+            let text = js(&mut server, "1").error();
+            assert_has(&text, "has expired");
+            assert_has(&text, setting);
+        }
+        assert_eq!(
+            server.call("execute_code", json!({"session": "s", "reset": true, "code": "1"})).ok(),
+            "1"
+        );
+    }
+}
