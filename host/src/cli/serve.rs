@@ -30,7 +30,6 @@ pub(crate) struct Args {
 }
 
 pub(crate) async fn main(args: Args) -> anyhow::Result<ExitCode> {
-    let interrupted = signals::interrupted();
     let mut config = args.config.load()?;
     args.limits.apply(&mut config);
     args.policy.apply(&mut config);
@@ -41,17 +40,17 @@ pub(crate) async fn main(args: Args) -> anyhow::Result<ExitCode> {
     }
     let executor = Executor::new(config)?;
     let outcome = match args.http {
-        Some(address) => http::serve(executor.clone(), address, args.http_options, interrupted).await,
-        None => serve_stdio(&executor, interrupted).await,
+        Some(address) => {
+            http::serve(executor.clone(), address, args.http_options, signals::interrupted).await
+        }
+        None => serve_stdio(&executor).await,
     };
     executor.shutdown().await;
     outcome
 }
 
-async fn serve_stdio(
-    executor: &Executor,
-    interrupted: impl Future<Output = ExitCode>,
-) -> anyhow::Result<ExitCode> {
+async fn serve_stdio(executor: &Executor) -> anyhow::Result<ExitCode> {
+    let interrupted = signals::interrupted();
     executor.warm_up();
     let server = mcp::Server::new(Toolbox::new(executor.clone()));
     let outcome = tokio::select! {

@@ -67,6 +67,11 @@ impl Comparer {
             .flat_map(|server| server.tools.iter().map(|tool| (server.name.clone(), tool.clone())));
         let allowed: Vec<_> =
             listed.filter(|(_, tool)| self.options.allow_writes || tool.is_read_only()).collect();
+        if allowed.is_empty() && servers.iter().any(|server| !server.tools.is_empty()) {
+            let warning =
+                "the model had no tool to call: none is annotated as read-only; see `--allow-writes`";
+            outcome.warnings.push(warning.to_owned());
+        }
 
         let (tools, definitions, system) = match approach {
             Approach::TraditionalMcp => {

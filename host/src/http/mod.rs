@@ -80,13 +80,14 @@ struct App {
     closing: CancellationToken,
 }
 
-/// Serves until `stop` is ready, then drains.
-pub(crate) async fn serve<T>(
+/// Serves until a signal, then drains. A second signal cuts the drain short.
+pub(crate) async fn serve<Signal: Future>(
     executor: Executor,
     address: SocketAddr,
     options: Options,
-    stop: impl Future<Output = T>,
-) -> anyhow::Result<T> {
+    next_signal: impl Fn() -> Signal,
+) -> anyhow::Result<Signal::Output> {
+    let stop = next_signal();
     let guard = Guard::new(address, &options.allow_host)?;
     let (draining, closing) = (CancellationToken::new(), CancellationToken::new());
     let door = Door::open(address, draining.clone())?;
@@ -126,9 +127,13 @@ pub(crate) async fn serve<T>(
     eprintln!("Listening on http://{address} (dashboard at /, MCP at /mcp)");
 
     let stopped = stop.await;
+    let hurry = next_signal();
     app.draining.cancel();
     sleep(LINGER).await;
-    timeout(options.drain, app.admission.emptied()).await.ok();
+    tokio::select! {
+        _ = timeout(options.drain, app.admission.emptied()) => {}
+        _ = hurry => {}
+    }
     app.closing.cancel();
     server.close().await;
     timeout(LAST_WRITES, app.admission.emptied()).await.ok();

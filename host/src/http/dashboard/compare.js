@@ -227,10 +227,10 @@ function historyTable(comparisons, chosen) {
     "tr",
     {},
     h("th", {}, "Question"),
-    ["Direct tokens", "Code tokens"].map((name) => h("th", "figure", name)),
+    ["Direct", "Code"].map((name) => h("th", "figure", name)),
     ["Model", "When"].map((name) => h("th", "optional", name)),
   );
-  const heading = h("div", "heading", h("h2", {}, "History"));
+  const heading = h("div", "heading", h("h2", {}, "History, in total tokens"));
   const onclick = () =>
     download("compare/history.csv", "comparisons.csv").catch((cause) => heading.after(problem(cause)));
   heading.append(h("button", { onclick }, "Export CSV"));

@@ -39,6 +39,10 @@ import { compact, count, duration, percent, size, source, when } from "./format.
  */
 
 const MAX_CALLS_SHOWN = 300;
+const OUTCOMES = new Map([
+  ...["syntax", "tool", "host"].map((kind) => /** @type {const} */ ([kind, `${kind} error`])),
+  ...["fuel", "memory", "stack", "calls"].map((kind) => /** @type {const} */ ([kind, `${kind} limit`])),
+]);
 
 /** @param {Run} run */
 export function runDetail(run) {
@@ -75,7 +79,7 @@ export function runDetail(run) {
 
 /** @param {Summary} run */
 export function outcomeBadge({ outcome }) {
-  return h("span", outcome === "ok" ? "badge good" : "badge bad", outcome);
+  return h("span", outcome === "ok" ? "badge good" : "badge bad", OUTCOMES.get(outcome) ?? outcome);
 }
 
 /** @param {Report["usage"]} usage */

@@ -12,7 +12,10 @@ import { outcomeBadge, output, timeline } from "./run.js";
 
 const MAX_MATCHES = 30;
 const TYPING_PAUSE_MS = 120;
-const FIRST_SCRIPT = `for (const server of await mcp.listServers()) {\n  console.log(server);\n}\n`;
+const FIRST_SCRIPTS = {
+  script: "for (const server of await mcp.listServers()) {\n  console.log(server);\n}\n",
+  python: "for server in await mcp.list_servers():\n    print(server)\n",
+};
 
 /** @returns {import("./main.js").View} */
 export function toolsView() {
@@ -32,7 +35,7 @@ export function toolsView() {
     className: "editor",
     ariaLabel: "Script",
     spellcheck: false,
-    value: FIRST_SCRIPT,
+    value: FIRST_SCRIPTS.script,
   });
   const element = h(
     "div",
@@ -52,17 +55,18 @@ export function toolsView() {
     /** @param {Match} match */
     const signature = async ({ server, tool }) => {
       const text = (await ask("full", tool, server, "1")).matches[0]?.signature ?? "";
+      // A signature starts with a call to copy.
+      const [call = "", ...rest] = text.split("\n");
       const onclick = () => {
-        if (editor.value === FIRST_SCRIPT) editor.value = "";
-        editor.setRangeText(
-          callTo(server, tool, language.value),
-          editor.selectionStart,
-          editor.selectionEnd,
-          "end",
-        );
+        if (Object.values(FIRST_SCRIPTS).includes(editor.value)) editor.value = "";
+        editor.setRangeText(`${call}\n`, editor.selectionStart, editor.selectionEnd, "end");
         editor.focus();
       };
-      return [source(text, language.value), h("button", { onclick }, "Add to script")];
+      return [
+        source(call, language.value),
+        h("pre", "text", rest.join("\n")),
+        h("button", { onclick }, "Add to script"),
+      ];
     };
     const parts = await ask("description").then((found) => matches(found, signature), problem);
     if (thisSearch === latestSearch) fill(results, parts);
@@ -100,8 +104,9 @@ export function toolsView() {
     pause = setTimeout(search, TYPING_PAUSE_MS);
   };
   language.onchange = () => {
-    if (editor.value === FIRST_SCRIPT && language.value === "python")
-      editor.value = "print(await mcp.list_servers())\n";
+    if (Object.values(FIRST_SCRIPTS).includes(editor.value)) {
+      editor.value = language.value === "python" ? FIRST_SCRIPTS.python : FIRST_SCRIPTS.script;
+    }
     void search();
   };
   return { element, refresh };
@@ -135,16 +140,6 @@ function matches(found, signature) {
     return row;
   });
   return [h("p", "muted", `${found.matches.length} of ${count(found.total, "tool")}`), ...rows];
-}
-
-/**
- * @param {string} server
- * @param {string} tool
- * @param {string} language
- */
-function callTo(server, tool, language) {
-  const call = `await servers[${JSON.stringify(server)}][${JSON.stringify(tool)}]({})`;
-  return language === "python" ? `print(${call})\n` : `console.log(${call});\n`;
 }
 
 /**

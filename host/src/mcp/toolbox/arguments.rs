@@ -11,6 +11,9 @@ use crate::discovery::Detail;
 use crate::text::clip;
 use crate::{Language, Request};
 
+/// Each match can carry a signature of some kilobytes.
+const MAX_MATCHES: usize = 1000;
+
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub(crate) struct ExecuteArguments {
@@ -64,7 +67,7 @@ impl SearchArguments {
             query: query.unwrap_or_default(),
             server: unless_blank(server),
             detail,
-            limit: limit.map(|limit| limit.ceil() as usize),
+            limit: limit.map(|limit| (limit.ceil() as usize).min(MAX_MATCHES)),
             language: language.unwrap_or_default(),
         })
     }

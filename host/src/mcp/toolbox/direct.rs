@@ -28,11 +28,15 @@ impl DirectTools {
     }
 
     pub fn definitions(&self) -> impl Iterator<Item = Tool> {
-        // Clients hold a result to its output schema, which a masked result may no longer fit.
-        self.0.iter().map(|(name, (_, tool))| Tool {
-            name: name.clone(),
-            output_schema: None,
-            ..Tool::clone(tool)
+        self.0.iter().map(|(name, (_, tool))| {
+            // Clients hold a result to its output schema, which a masked result may no longer fit.
+            let mut tool = Tool { name: name.clone(), output_schema: None, ..Tool::clone(tool) };
+            remove_header_annotations(&mut tool.input_schema);
+            // Some clients refuse the whole list if one schema does not say so.
+            if let Value::Object(schema) = &mut tool.input_schema {
+                schema.insert("type".to_owned(), "object".into());
+            }
+            tool
         })
     }
 
@@ -66,6 +70,15 @@ impl DirectTools {
     }
 }
 
+/// They ask for HTTP headers on the way to the upstream. Listing them would promise that we check those.
+fn remove_header_annotations(schema: &mut Value) {
+    let Value::Object(schema) = schema else { return };
+    schema.shift_remove("x-mcp-header");
+    if let Some(Value::Object(properties)) = schema.get_mut("properties") {
+        properties.values_mut().for_each(remove_header_annotations);
+    }
+}
+
 /// `server__tool`, with a hash where that could be another tool's name too. It depends on no other
 /// tool, so that a name never comes to mean something else.
 fn direct_name(server: &str, tool: &str) -> String {
@@ -81,7 +94,21 @@ fn direct_name(server: &str, tool: &str) -> String {
 
 #[cfg(test)]
 mod tests {
+    use serde_json::json;
+
     use super::*;
+
+    #[test]
+    fn a_listed_schema_is_an_object_and_loses_only_its_header_annotations() {
+        let schema =
+            |region| json!({"properties": {"region": region}, "$defs": {"a": {"$anchor": "a"}}, "if": {}});
+        let given =
+            json!({"name": "t", "inputSchema": schema(json!({"type": "string", "x-mcp-header": "Region"}))});
+        let tools = DirectTools::new([("s".to_owned(), serde_json::from_value(given).unwrap())]);
+        let mut listed = schema(json!({"type": "string"}));
+        listed["type"] = "object".into();
+        assert_eq!(tools.definitions().next().unwrap().input_schema, listed);
+    }
 
     #[test]
     fn names_are_plain_short_and_distinct() {
