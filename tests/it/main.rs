@@ -2,17 +2,20 @@
 
 mod cases;
 mod client_conformance;
+mod compare;
 mod config;
 mod discovery;
 mod engines;
 mod eval;
 mod grants;
 mod guards;
+mod http;
 mod limits;
 mod real_servers;
 mod replay;
 mod resume;
 mod run;
+mod serve;
 mod sessions;
 mod skills;
 mod support;

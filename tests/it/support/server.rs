@@ -24,7 +24,8 @@ pub struct Reply {
 }
 
 impl Server {
-    pub fn start(mut command: Command, capabilities: Value) -> Self {
+    /// Sends nothing yet.
+    pub fn spawn(mut command: Command) -> Self {
         let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
         let (stdout, (sender, messages)) = (BufReader::new(child.stdout.take().unwrap()), channel());
         std::thread::spawn(move || {
@@ -33,7 +34,11 @@ impl Server {
                 .map_while(|line| serde_json::from_str(&line.ok()?).ok())
                 .try_for_each(|message| sender.send(message))
         });
-        let mut server = Self { child, messages, unread: Vec::new(), last_id: 0 };
+        Self { child, messages, unread: Vec::new(), last_id: 0 }
+    }
+
+    pub fn start(command: Command, capabilities: Value) -> Self {
+        let mut server = Self::spawn(command);
         let client = json!({"name": "tests", "version": "1"});
         server.request(
             "initialize",

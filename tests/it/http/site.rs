@@ -1,0 +1,90 @@
+//! A running `serve --http`, and a blocking client for it.
+
+use std::io::{BufRead, BufReader};
+use std::process::{Child, Command, Stdio};
+
+use reqwest::header::HeaderMap;
+use reqwest::{Client, Method};
+use serde_json::{Value, json};
+
+use crate::serve::scene::stop;
+
+pub struct Site {
+    pub child: Child,
+    pub address: String,
+}
+
+pub struct Answer {
+    pub status: u16,
+    pub headers: HeaderMap,
+    pub body: String,
+}
+
+impl Site {
+    pub fn open(mut serve: Command) -> Self {
+        let mut child = serve.args(["--http", "127.0.0.1:0"]).stderr(Stdio::piped()).spawn().unwrap();
+        let lines = BufReader::new(child.stderr.take().unwrap()).lines().map_while(Result::ok);
+        let mut lines = lines.inspect(|line| eprintln!("{line}"));
+        let address =
+            lines.find_map(|line| Some(line.strip_prefix("Listening on http://")?.split(' ').next()?.into()));
+        std::thread::spawn(move || lines.count());
+        Self { child, address: address.expect("the server to start") }
+    }
+
+    pub fn url(&self, path: &str) -> String {
+        format!("http://{}{path}", self.address)
+    }
+
+    /// A POST if there is a body.
+    pub fn send(&self, path: &str, headers: &[(&str, &str)], body: Option<String>) -> Answer {
+        #[expect(
+            deprecated,
+            reason = "reqwest wants a provider even for plain HTTP, and this is the one built in"
+        )]
+        rustls::crypto::ring::default_provider().install_default().ok();
+        let client = Client::builder()
+            .no_proxy()
+            .tls_certs_only([])
+            .timeout(std::time::Duration::from_mins(3))
+            .build()
+            .unwrap();
+        let mut request =
+            client.request(if body.is_some() { Method::POST } else { Method::GET }, self.url(path));
+        let usual = [("content-type", "application/json"), ("accept", "application/json, text/event-stream")];
+        for (name, value) in usual.iter().chain(headers) {
+            request = request.header(*name, *value);
+        }
+        tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap().block_on(async {
+            let response = request.body(body.unwrap_or_default()).send().await.unwrap();
+            let (status, headers) = (response.status().as_u16(), response.headers().clone());
+            Answer { status, headers, body: response.text().await.unwrap() }
+        })
+    }
+
+    pub fn get(&self, path: &str) -> Answer {
+        self.send(path, &[], None)
+    }
+
+    pub fn post(&self, path: &str, body: Value) -> Answer {
+        self.send(path, &[], Some(body.to_string()))
+    }
+
+    pub fn execute(&self, code: &str) -> Value {
+        self.post("/execute", json!({"code": code})).json()
+    }
+}
+
+impl Drop for Site {
+    fn drop(&mut self) {
+        stop(&mut self.child);
+    }
+}
+
+impl Answer {
+    /// Of a request that must succeed.
+    #[track_caller]
+    pub fn json(&self) -> Value {
+        assert_eq!(self.status, 200, "{}", self.body);
+        self.body.parse().unwrap()
+    }
+}
