@@ -1,0 +1,232 @@
+#!/usr/bin/env python3
+"""Measures `serve` on loopback: round trips, throughput, waiting runs and a rolling stop. Needs Linux and nginx."""
+
+import argparse
+import asyncio
+import contextlib
+import json
+import os
+import re
+import resource
+import shutil
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+ROOT = Path(__file__).resolve().parent.parent
+MEMORY_TARGET_MIB = 1536
+Json = dict[str, Any]
+
+
+async def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("binary", type=Path)
+    parser.add_argument("--seconds", type=float, default=5, help="length of each load")
+    parser.add_argument("--connections", type=int, default=16)
+    parser.add_argument("--waiting", type=int, default=1000, help="runs that wait on a tool at once")
+    options = parser.parse_args()
+    _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
+    with tempfile.TemporaryDirectory() as folder:
+        bench = Bench(options.binary.resolve(), Path(folder), options.waiting)
+        bench.stdio()
+        await bench.throughput(options.connections, options.seconds)
+        held = [await bench.waiting(options.waiting), await bench.rolling_stop(options.connections, options.seconds)]
+    return 0 if all(held) else 1
+
+
+class Bench:
+    def __init__(self, binary: Path, folder: Path, max_runs: int) -> None:
+        self.folder = folder
+        self.log = folder / "writes"
+        upstream = {
+            "command": sys.executable,
+            "args": [str(ROOT / "fixtures/upstream/server.py")],
+            "env": {"WRITE_LOG": str(self.log)},
+        }
+        config = folder / "config.json"
+        config.write_text(json.dumps({"mcpServers": {"up": upstream}, "wasmExec": {"limits": {"maxRuns": max_runs}}}))
+        self.command = [str(binary), "serve", "--config", str(config)]
+        self.environment = {"PATH": os.environ["PATH"], "WASM_EXEC_HOME": str(folder / "home")}
+
+    @contextlib.contextmanager
+    def replica(self) -> Iterator[tuple[subprocess.Popen[str], int]]:
+        command = [*self.command, "--http", "127.0.0.1:0"]
+        with subprocess.Popen(command, env=self.environment, stderr=subprocess.PIPE, text=True) as process:
+            try:
+                assert process.stderr
+                listening = (re.search(r"Listening on http://[\d.]+:(\d+)", line) for line in process.stderr)
+                yield process, int(next(filter(None, listening))[1])
+            finally:
+                process.terminate()
+
+    def stdio(self) -> None:
+        """`list_mcp_tools` runs no script, so it shows what the transport itself costs."""
+        meta = {
+            "io.modelcontextprotocol/protocolVersion": "2026-07-28",
+            "io.modelcontextprotocol/clientCapabilities": {},
+        }
+
+        def round_trip(process: subprocess.Popen[bytes], name: str, arguments: Json) -> float:
+            assert process.stdin and process.stdout
+            params = {"name": name, "arguments": arguments, "_meta": meta}
+            line = json.dumps({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params}).encode() + b"\n"
+            started = time.perf_counter()
+            process.stdin.write(line)
+            process.stdin.flush()
+            reply = process.stdout.readline()
+            elapsed = time.perf_counter() - started
+            assert not json.loads(reply)["result"]["isError"], reply
+            return elapsed
+
+        def spawn() -> subprocess.Popen[bytes]:
+            return subprocess.Popen(
+                self.command[:2], env=self.environment, stdin=subprocess.PIPE, stdout=subprocess.PIPE
+            )
+
+        first_results = []
+        for _ in range(20):
+            started = time.perf_counter()
+            with spawn() as process:
+                round_trip(process, "execute_code", {"code": "1 + 1"})
+                first_results.append(time.perf_counter() - started)
+        print(f"stdio, spawn to first result: {spread(first_results)}")
+        with spawn() as process:
+            print(f"stdio, no script: {spread([round_trip(process, 'list_mcp_tools', {}) for _ in range(1000)])}")
+            for language in "javascript", "python":
+                times = [
+                    round_trip(process, "execute_code", {"code": "1 + 1", "language": language}) for _ in range(500)
+                ]
+                print(f"stdio, {language}: {spread(times)}")
+
+    async def throughput(self, connections: int, seconds: float) -> None:
+        async def load(port: int, language: str, until: float) -> list[float]:
+            client, times = Client(port), []
+            while (started := time.perf_counter()) < until:
+                assert (await client.execute("1 + 1", language))["value"] == 2
+                times.append(time.perf_counter() - started)
+            return times
+
+        with self.replica() as (_, port):
+            for language in "javascript", "python":
+                await Client(port).execute("0", language)
+                started = time.perf_counter()
+                loads = await asyncio.gather(*(load(port, language, started + seconds) for _ in range(connections)))
+                times = [elapsed for one in loads for elapsed in one]
+                rate = len(times) / (time.perf_counter() - started)
+                print(f"POST /execute, {language}, {connections} connections: {rate:,.0f} a second, {spread(times)}")
+
+    async def waiting(self, runs: int) -> bool:
+        """Each run writes a line and then waits for a tool that never answers, so the lines count those waiting."""
+        self.log.write_text("")
+        code = "await servers.up.write({'record': 1})\nawait servers.up.hang({})"
+        with self.replica() as (process, port):
+            clients = [Client(port) for _ in range(runs)]
+            languages = ["javascript", "python"] * runs
+            tasks = [
+                asyncio.create_task(client.execute(code, language)) for client, language in zip(clients, languages)
+            ]
+            while len(self.log.read_text().split()) < runs and not any(task.done() for task in tasks):
+                await asyncio.sleep(0.2)
+            await asyncio.sleep(1)
+            ended = [task.exception() or task.result() for task in tasks if task.done()]
+            proportional = kib(Path(f"/proc/{process.pid}/smaps_rollup"), "Pss") / 1024
+            peak = kib(Path(f"/proc/{process.pid}/status"), "VmHWM") / 1024
+            for task, client in zip(tasks, clients):
+                task.cancel()
+                client.close()
+        print(f"{runs - len(ended)} runs waiting at once, half in each language: ", end="")
+        print(f"{proportional:,.0f} MiB with shared pages counted once (PSS), peak RSS {peak:,.0f} MiB", *ended[:1])
+        return not ended and proportional < MEMORY_TARGET_MIB
+
+    async def rolling_stop(self, connections: int, seconds: float) -> bool:
+        """Each request writes its own number upstream, so one that is lost or run twice shows."""
+        self.log.write_text("")
+        sent, failures = 0, Counter[str]()
+
+        async def load(port: int, until: float) -> None:
+            nonlocal sent
+            client = Client(port)
+            while time.perf_counter() < until:
+                sent += 1
+                code = f"await servers.up.sleep({{ms: 5}}); await servers.up.write({{record: {sent}}})"
+                try:
+                    report = await client.execute(code, "javascript")
+                    assert report["ok"], report["error"]
+                except (AssertionError, OSError, EOFError) as error:
+                    failures[str(error)[:80]] += 1
+                    client.close()
+
+        with self.replica() as (stopped, first), self.replica() as (_, second), self.nginx(first, second) as port:
+            for replica in first, second:
+                await Client(replica).execute("await servers.up.count({})", "javascript")
+            asyncio.get_running_loop().call_later(seconds / 2, stopped.terminate)
+            await asyncio.gather(*(load(port, time.perf_counter() + seconds) for _ in range(connections)))
+            stopped.wait(30)
+        exactly_once = sorted(map(int, self.log.read_text().split())) == list(range(1, sent + 1))
+        print(f"two replicas behind nginx, one stopped halfway: {sent:,} requests, {failures.total()} lost, ", end="")
+        print("each ran exactly once" if exactly_once else "SOME DID NOT RUN EXACTLY ONCE", *failures)
+        return exactly_once and not failures
+
+    @contextlib.contextmanager
+    def nginx(self, first: int, second: int) -> Iterator[int]:
+        with socket.create_server(("127.0.0.1", 0)) as free:
+            port = free.getsockname()[1]
+        ports = {":8080": port, ":8081": first, ":8082": second}
+        site = re.sub(r":808\d", lambda old: f":{ports[old[0]]}", (ROOT / "deploy/nginx.conf").read_text())
+        folders = "".join(f"{kind}_temp_path tmp;" for kind in ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"])
+        text = f"daemon off; pid nginx.pid; events {{}} http {{ access_log off; {folders}\n{site} }}"
+        (self.folder / "nginx.conf").write_text(text)
+        program = shutil.which("nginx", path=f"{os.environ['PATH']}:/usr/sbin") or sys.exit("nginx is not installed")
+        with subprocess.Popen([program, "-p", str(self.folder), "-c", "nginx.conf", "-e", "nginx.log"]) as process:
+            try:
+                while process.poll() is None and not (self.folder / "nginx.pid").exists():
+                    time.sleep(0.01)
+                yield port
+            finally:
+                process.terminate()
+
+
+class Client:
+    """One kept-alive connection. A full HTTP library would cost more than the server that it measures."""
+
+    def __init__(self, port: int) -> None:
+        self.port = port
+        self.streams: tuple[asyncio.StreamReader, asyncio.StreamWriter] | None = None
+
+    async def execute(self, code: str, language: str) -> Json:
+        reader, writer = self.streams = self.streams or await asyncio.open_connection("127.0.0.1", self.port)
+        body = json.dumps({"code": code, "language": language})
+        writer.write(f"POST /execute HTTP/1.1\r\nHost: localhost\r\nContent-Length: {len(body)}\r\n\r\n{body}".encode())
+        status, *lines = (await reader.readuntil(b"\r\n\r\n")).decode().lower().strip().split("\r\n")
+        headers = dict(line.split(": ", 1) for line in lines)
+        reply = await reader.readexactly(int(headers["content-length"]))
+        if headers.get("connection") == "close":
+            self.close()
+        assert " 200 " in status, status
+        report: Json = json.loads(reply)
+        return report
+
+    def close(self) -> None:
+        if self.streams:
+            self.streams[1].close()
+        self.streams = None
+
+
+def kib(path: Path, field: str) -> int:
+    return next(int(line.split()[1]) for line in path.read_text().splitlines() if line.startswith(f"{field}:"))
+
+
+def spread(seconds: list[float]) -> str:
+    ordered = sorted(seconds)
+    return f"median {ordered[len(ordered) // 2] * 1000:.2f} ms, p99 {ordered[len(ordered) * 99 // 100] * 1000:.2f} ms"
+
+
+if __name__ == "__main__":
+    sys.exit(asyncio.run(main()))
