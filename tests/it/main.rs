@@ -7,6 +7,7 @@ mod config;
 mod discovery;
 mod engines;
 mod eval;
+mod fuel;
 mod grants;
 mod guards;
 mod http;
