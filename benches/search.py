@@ -14,7 +14,23 @@ from pathlib import Path
 from serve_client import Json, Serve, saved_list_server
 
 VERBS = ["get", "list", "create", "update", "delete", "search", "move", "copy", "archive", "export"]
-NOUNS = ["file", "issue", "comment", "user", "order", "invoice", "message", "event", "page", "branch", "table", "report", "ticket", "image", "note"]
+NOUNS = [
+    "file",
+    "issue",
+    "comment",
+    "user",
+    "order",
+    "invoice",
+    "message",
+    "event",
+    "page",
+    "branch",
+    "table",
+    "report",
+    "ticket",
+    "image",
+    "note",
+]
 SERVERS, TOOLS_EACH, SEARCHES = 10, 1000, 500
 
 

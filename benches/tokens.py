@@ -108,7 +108,9 @@ def result_tokens(result: Json) -> int:
 
 def definitions(tools: list[Json]) -> int:
     """Only the fields that clients pass on to a model."""
-    return sum(tokens(compact({key: tool.get(key) for key in ("name", "description", "inputSchema")})) for tool in tools)
+    return sum(
+        tokens(compact({key: tool.get(key) for key in ("name", "description", "inputSchema")})) for tool in tools
+    )
 
 
 def compact(value: object) -> str:

@@ -68,7 +68,7 @@ pub fn schema(bytes: &[u8]) -> bool {
     let mut shape = Shape::default();
     shape.observe(&example);
     for language in [Language::TypeScript, Language::Python] {
-        let described = signature("server", &tool, &[], Some(&shape), language) + &summary(&tool);
+        let described = signature("server", &tool, Some(&shape), language) + &summary(&tool);
         assert!(described.len() < 256 << 10, "a signature of {} bytes", described.len());
         assert!(!described.contains(['\x1b', '\0']), "a control character in {described:?}");
     }

@@ -1,6 +1,33 @@
-//! Measures of JSON that bound the host's memory.
+//! Hostile JSON: parsing it safely, and the measures that bound what it costs the host.
 
+use std::sync::LazyLock;
+
+use regex::bytes::Regex;
+use serde::de::{Deserialize, Error};
 use serde_json::Value;
+
+/// Use this, not `serde_json`'s own functions, for anything that a script, a server or a client wrote.
+pub(crate) fn parse<'a, T: Deserialize<'a>>(text: &'a [u8]) -> serde_json::Result<T> {
+    refuse_reserved_key(text)?;
+    serde_json::from_slice(text)
+}
+
+/// serde_json parses the string under this key as JSON, with a fresh depth limit. Nested in itself,
+/// that overflows the stack.
+pub(crate) fn refuse_reserved_key(text: &[u8]) -> serde_json::Result<()> {
+    const KEY: &str = "$serde_json::private::RawValue";
+    static ANY_SPELLING: LazyLock<Regex> = LazyLock::new(|| {
+        let letters: String =
+            KEY.bytes().map(|byte| format!(r"(?:\x{byte:02x}|\\u00(?i:{byte:02x}))")).collect();
+        Regex::new(&format!(r#"(?-u)"{letters}"\s*:"#)).expect("the pattern is fixed")
+    });
+    // Most runs never have to compile the pattern.
+    let is_suspect = [KEY, r"\u00"].iter().any(|part| memchr::memmem::find(text, part.as_bytes()).is_some());
+    if is_suspect && ANY_SPELLING.is_match(text) {
+        return Err(Error::custom(format!("the key `{KEY}` is reserved by the JSON parser")));
+    }
+    Ok(())
+}
 
 /// What one parsed value costs in host memory, besides its text.
 const VALUE_BYTES: usize = 100;

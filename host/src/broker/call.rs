@@ -43,7 +43,7 @@ impl Progress {
 /// What a call's names stand for. A request for resources has no tool.
 struct Route {
     upstream: Arc<Upstream>,
-    tool: Option<(Arc<Tool>, Arc<[Arc<Tool>]>)>,
+    tool: Option<Arc<Tool>>,
     target: Target,
 }
 
@@ -122,8 +122,8 @@ impl Access {
             &self.vault,
         )?;
         decide("allowed");
-        if let Some((tool, siblings)) = &tool {
-            self.check_arguments(&target.server, tool, siblings, &arguments, &call.arguments)?;
+        if let Some(tool) = &tool {
+            self.check_arguments(&target.server, tool, &arguments, &call.arguments)?;
         }
         if broker.policy.approve.matches(&name) {
             decide("denied");
@@ -138,7 +138,7 @@ impl Access {
         }
 
         lock(&progress.0).sent = true;
-        let sending = self.send(&upstream, tool.as_ref().map(|(tool, _)| &**tool), call, arguments);
+        let sending = self.send(&upstream, tool.as_deref(), call, arguments);
         let mut result = match timeout {
             None => sending.await?,
             Some(timeout) => tokio::time::timeout(timeout, sending).await.map_err(|_| {
@@ -159,7 +159,7 @@ impl Access {
             .masker
             .mask_result(&mut result, &target.server, &self.vault)
             .map_err(Failure::with_unknown_outcome)?;
-        if let Some((tool, _)) = &tool {
+        if let Some(tool) = &tool {
             broker.knowledge.observe(&target.server, tool, &result);
         }
         Ok(result)
@@ -194,7 +194,7 @@ impl Access {
             read_only: tool.is_read_only(),
             wrapped: tool.wrapped_result_schema().is_some(),
         };
-        Ok(Route { upstream, tool: Some((tool, tools)), target })
+        Ok(Route { upstream, tool: Some(tool), target })
     }
 
     /// `written` is the arguments as the script wrote them, with tokens in place of private data.
@@ -202,7 +202,7 @@ impl Access {
         &self,
         server: &str,
         tool: &Arc<Tool>,
-        siblings: &[Arc<Tool>],
+
         arguments: &Value,
         written: &Value,
     ) -> Result<(), Failure> {
@@ -213,7 +213,7 @@ impl Access {
             problems =
                 checker.check(written).err().unwrap_or("- a masked value does not fit its parameter".into());
         }
-        let signature = signature(server, tool, siblings, None, self.language);
+        let signature = signature(server, tool, None, self.language);
         let message = format!("invalid arguments for `{server}.{}`:\n{problems}\n\n{signature}", tool.name);
         Err(Failure::new(FailureKind::InvalidArguments, message))
     }

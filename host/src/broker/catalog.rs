@@ -115,16 +115,16 @@ impl Access {
         if self.means_skills(skills::SERVER) {
             catalogs.push((skills::SERVER.into(), self.broker.skills.as_tools()));
         }
-        let index = self.broker.knowledge.index(catalogs.clone());
+        let index = self.broker.knowledge.index(catalogs);
         let keep = |entry: &Entry| {
             only.as_deref().is_none_or(|only| only == &*entry.server) && self.sees(&entry.server, &entry.tool)
         };
         let found = index.search(&clip(&query.query, 2000), &keep);
         let detail = query.detail.unwrap_or(Detail::Description);
-        let matches = found.iter().take(query.limit.unwrap_or(DEFAULT_MATCHES)).filter_map(|entry| {
-            let catalog = catalogs.iter().find(|(server, _)| *server == entry.server)?;
-            Some(self.present(catalog, &entry.tool, detail, query.language))
-        });
+        let matches = found
+            .iter()
+            .take(query.limit.unwrap_or(DEFAULT_MATCHES))
+            .map(|entry| self.present(&entry.server, &entry.tool, detail, query.language));
         Ok(Found { matches: matches.collect(), total: found.len(), problems })
     }
 
@@ -135,8 +135,8 @@ impl Access {
         detail: Detail,
         language: Language,
     ) -> Result<Match, Failure> {
-        let (catalog, tool) = self.find(server, tool).await?;
-        Ok(self.present(&catalog, &tool, detail, language))
+        let (server, tool) = self.find(server, tool).await?;
+        Ok(self.present(&server, &tool, detail, language))
     }
 
     pub fn statuses(&self) -> Vec<(String, Value)> {
@@ -148,15 +148,14 @@ impl Access {
         self.broker.upstreams.all().iter().map(status).collect()
     }
 
-    pub(super) async fn find(&self, server: &str, tool: &str) -> Result<(Catalog, Arc<Tool>), Failure> {
-        let catalog = self.catalog(server).await?;
-        let (server, tools) = &catalog;
+    pub(super) async fn find(&self, server: &str, tool: &str) -> Result<(Arc<str>, Arc<Tool>), Failure> {
+        let (server, tools) = &self.catalog(server).await?;
         let tool = resolve_tool(server, tool, tools, &|tool| self.sees(server, tool));
         let tool = tool.map_err(|failure| self.cleaned(server, failure))?.clone();
         if !self.means_skills(server) {
             self.permit(server, &tool.name, tool.is_read_only())?;
         }
-        Ok((catalog, tool))
+        Ok((server.clone(), tool))
     }
 
     /// Every tool of one server, denied ones included. Waits for it to start if it has to.
@@ -178,7 +177,7 @@ impl Access {
 
     pub(super) fn present(
         &self,
-        (server, siblings): &Catalog,
+        server: &str,
         tool: &Arc<Tool>,
         detail: Detail,
         language: Language,
@@ -186,13 +185,7 @@ impl Access {
         let shown = self.without_credentials(tool);
         let signature = (detail == Detail::Full).then(|| match self.means_skills(server) {
             true => self.broker.skills.usage(&tool.name, language),
-            false => signature(
-                server,
-                &shown,
-                siblings,
-                self.broker.knowledge.shape(server, tool).as_ref(),
-                language,
-            ),
+            false => signature(server, &shown, self.broker.knowledge.shape(server, tool).as_ref(), language),
         });
         let safe = |text: &str| escape_controls(&self.broker.redact(text)).into_owned();
         Match {

@@ -54,7 +54,7 @@ impl Knowledge {
         *count += 1;
         let value = match unwrap::value(result, false) {
             Ok(Payload::Json(text)) if json::weight(&text) <= MAX_OBSERVED_WEIGHT => {
-                serde_json::from_str(&text).ok()
+                json::parse(text.as_bytes()).ok()
             }
             Ok(Payload::Text(_)) => Some(Value::from("")),
             _ => None,

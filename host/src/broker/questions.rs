@@ -42,8 +42,8 @@ impl Access {
                 Ok(json!(self.search(&Query { language: self.language, limit, ..query }).await?.matches))
             }
             Question::Describe => {
-                let (catalog, tool) = self.find(text("server")?, text("tool")?).await?;
-                let mut described = json!(self.present(&catalog, &tool, Detail::Full, self.language));
+                let (server, tool) = self.find(text("server")?, text("tool")?).await?;
+                let mut described = json!(self.present(&server, &tool, Detail::Full, self.language));
                 if let (Value::Object(fields), Value::Object(definition)) =
                     (&mut described, json!(self.without_credentials(&tool)))
                 {

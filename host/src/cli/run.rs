@@ -14,7 +14,7 @@ use super::options::{ConfigArgs, PolicyArgs, RunLimitArgs};
 use super::{EXIT_HOST, signals, terminal};
 use crate::limits::{Limits, MIB};
 use crate::sandbox::Channel;
-use crate::{ErrorKind, Executor, Language, Report, Request, text, units};
+use crate::{ErrorKind, Executor, Language, Report, Request, json, text, units};
 
 const EXIT_LIMIT: u8 = 124;
 
@@ -116,7 +116,7 @@ fn request(args: &Args, limits: &Limits) -> anyhow::Result<Request> {
         Some(Input::File(path)) => {
             let text = read(path, limits.max_message_bytes, "maxMessage")?;
             Some(
-                serde_json::from_str(&text)
+                json::parse(text.as_bytes())
                     .with_context(|| format!("the input `{}` is not JSON", path.display()))?,
             )
         }
@@ -177,7 +177,7 @@ fn exit_code(report: &Report) -> ExitCode {
 fn parse_input(text: &str) -> Result<Input, String> {
     match text.strip_prefix('@') {
         Some(path) => Ok(Input::File(path.into())),
-        None => serde_json::from_str(text)
+        None => json::parse(text.as_bytes())
             .map(Input::Json)
             .map_err(|error| format!("{error}; pass JSON, or `@FILE`")),
     }

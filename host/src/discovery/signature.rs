@@ -1,7 +1,5 @@
 //! What a model is told about one tool.
 
-use std::sync::Arc;
-
 use super::notation::Notation;
 use super::schema;
 use super::shape::Shape;
@@ -21,13 +19,7 @@ const MAX_EXAMPLE_VALUES: usize = 100;
 const JAVASCRIPT_HOOKS: &str = "then toJSON";
 
 /// The `full` level: a call to copy, the description, and the types of arguments and result.
-pub(crate) fn signature(
-    server: &str,
-    tool: &Tool,
-    _siblings: &[Arc<Tool>],
-    observed: Option<&Shape>,
-    language: Language,
-) -> String {
+pub(crate) fn signature(server: &str, tool: &Tool, observed: Option<&Shape>, language: Language) -> String {
     let arguments = schema::arguments(tool);
     let mut lines = vec![call(server, &tool.name, &arguments, language)];
     lines.extend(syntax::lines(description(tool), MAX_DESCRIPTION_BYTES));
@@ -156,7 +148,7 @@ mod tests {
     use Language::{Python, TypeScript};
 
     fn full(tool: &Tool, language: Language) -> String {
-        signature("s", tool, &[], None, language)
+        signature("s", tool, None, language)
     }
 
     fn args(schema: Value) -> String {
@@ -249,9 +241,9 @@ returns: list[str]"#
         let mut shape = Shape::default();
         shape.observe(&json!({"id": 1}));
         let mut tool = tool("t", json!({}));
-        assert!(signature("s", &tool, &[], Some(&shape), Python).ends_with("returns (observed): {id: int}"));
+        assert!(signature("s", &tool, Some(&shape), Python).ends_with("returns (observed): {id: int}"));
         tool.output_schema = Some(json!({"properties": {"content": {"type": "string"}}}));
-        assert!(signature("s", &tool, &[], Some(&shape), Python).ends_with("returns: str"));
+        assert!(signature("s", &tool, Some(&shape), Python).ends_with("returns: str"));
     }
 
     #[test]
@@ -296,7 +288,7 @@ returns: list[str]"#
         let Some((servers, json_bytes)) = catalogs() else { return };
         for language in [TypeScript, Python] {
             let each = servers.iter().flat_map(|(server, tools)| {
-                tools.iter().map(move |tool| signature(server, tool, &[], None, language).len())
+                tools.iter().map(move |tool| signature(server, tool, None, language).len())
             });
             let bytes: usize = each.sum();
             println!("{language}: {bytes} of {json_bytes} bytes");

@@ -111,7 +111,7 @@ pub(crate) fn close(report: &mut Report, started: Instant) {
 /// An engine's word that the text is JSON is not taken.
 fn parse(text: String) -> Value {
     let parsed =
-        (json::weight(&text) <= MAX_VALUE_WEIGHT).then(|| serde_json::from_str(&text).ok()).flatten();
+        (json::weight(&text) <= MAX_VALUE_WEIGHT).then(|| json::parse(text.as_bytes()).ok()).flatten();
     parsed.filter(|value| json::depth(value) <= json::MAX_DEPTH).unwrap_or(Value::String(text))
 }
 

@@ -32,7 +32,7 @@ impl Trace {
         let header = parse_header(lines.next().context("it is empty; record it again")?.1)?;
         let (mut runs, mut open) = (Vec::new(), None);
         while let Some((number, line)) = lines.next() {
-            let event = serde_json::from_str(line).map_err(|error| match lines.peek() {
+            let event = crate::json::parse(line.as_bytes()).map_err(|error| match lines.peek() {
                 None if error.is_eof() => {
                     anyhow!("it is truncated in the middle of line {number}; record it again")
                 }

@@ -107,7 +107,7 @@ impl Ledger {
         }
         let invalid =
             |problem: &str| Failure::new(FailureKind::InvalidArguments, format!("the arguments {problem}"));
-        match serde_json::from_str(arguments) {
+        match json::parse(arguments.as_bytes()) {
             Ok(Value::Null) => Ok((json!({}), weight)),
             Ok(value @ Value::Object(_)) if json::depth(&value) <= json::MAX_DEPTH => Ok((value, weight)),
             Ok(Value::Object(_)) => Err(invalid(&format!("are nested more than {} deep", json::MAX_DEPTH))),

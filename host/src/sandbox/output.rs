@@ -63,7 +63,7 @@ impl Output {
         if self.emitted_bytes + weight > MAX_EMITTED_BYTES {
             return Err(limit());
         }
-        let blocks = content::blocks(serde_json::from_str(text).map_err(|error| error.to_string())?)?;
+        let blocks = content::blocks(json::parse(text.as_bytes()).map_err(|error| error.to_string())?)?;
         if self.blocks.len() + blocks.len() > MAX_EMITTED_BLOCKS {
             return Err(limit());
         }

@@ -3,16 +3,14 @@
 //! Results stay plain values, so that key order, long integers and unknown fields survive. A reply
 //! that cannot be read is still traced to its request, so that only that request fails.
 
-use std::sync::LazyLock;
-
 use bytesize::ByteSize;
-use regex::Regex;
 use rmcp::model::{ErrorCode, ErrorData, RequestId};
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
 use crate::failure::{Failure, FailureKind};
+use crate::json;
 
 /// Parsed, a value takes about 100 bytes however short its text, so `[0,0,…]` within the size
 /// limit could take gigabytes. One value is allowed for this many bytes of that limit.
@@ -60,7 +58,7 @@ impl Message {
                 return outline.lost(too_large(&format!("holds more than {max_values} JSON values")));
             }
         }
-        match parse(bytes) {
+        match json::parse::<Envelope>(bytes) {
             Ok(envelope) => envelope.open(bytes.len()),
             Err(problem) => {
                 let outline = outline();
@@ -80,24 +78,6 @@ pub(super) fn too_long(max_bytes: usize) -> Failure {
 
 fn too_large(fault: &str) -> Failure {
     Failure::new(FailureKind::TooLarge, format!("sent a reply that {fault}; ask for less at a time"))
-}
-
-fn parse(bytes: &[u8]) -> anyhow::Result<Envelope> {
-    let text = str::from_utf8(bytes)?;
-    anyhow::ensure!(!has_reserved_key(text), "it has a key that is reserved by the JSON parser");
-    Ok(serde_json::from_str(text)?)
-}
-
-/// serde_json parses the string under this key as JSON, with a fresh depth limit. Nested in
-/// itself, that overflows the stack.
-fn has_reserved_key(text: &str) -> bool {
-    const KEY: &str = "$serde_json::private::RawValue";
-    static ANY_SPELLING: LazyLock<Regex> = LazyLock::new(|| {
-        let letters: String =
-            KEY.bytes().map(|byte| format!(r"(?:\x{byte:02x}|\\u00(?i:{byte:02x}))")).collect();
-        Regex::new(&format!(r#"(?-u)"{letters}"\s*:"#)).expect("the pattern is fixed")
-    });
-    (text.contains(KEY) || text.contains(r"\u00")) && ANY_SPELLING.is_match(text)
 }
 
 #[derive(Deserialize)]
@@ -195,7 +175,7 @@ impl Outline {
 
     /// Fails the request to which this was the reply, if it was one.
     pub fn lost(&self, failure: Failure) -> Option<Message> {
-        match parse(&self.top_level).ok()?.open(0)? {
+        match json::parse::<Envelope>(&self.top_level).ok()?.open(0)? {
             Message::Reply { id, .. } => Some(Message::Lost { id: id?, failure }),
             _ => None,
         }

@@ -27,7 +27,7 @@ mod tests;
 mod wire;
 
 use std::collections::VecDeque;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use tokio_util::sync::CancellationToken;
 
@@ -36,6 +36,7 @@ pub(crate) use self::server::{State, Status, Upstream};
 use crate::config::ServerConfig;
 use crate::failure::{Failure, FailureKind};
 use crate::storage::Home;
+use crate::sync::lock;
 
 /// A server that issues a new token for every call would otherwise grow the list without end.
 const MAX_REMEMBERED_TOKENS: usize = 256;
@@ -108,9 +109,4 @@ impl Shared {
 /// Below [`Upstream`], a message is a predicate: the server's name is put in front of it on the way out.
 fn unavailable(message: impl Into<String>) -> Failure {
     Failure::new(FailureKind::Unavailable, message)
-}
-
-/// No update under these locks can be left half done, so a panic elsewhere does not spoil them.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -48,7 +48,8 @@ function refusingLoss() {
       ancestors.length = ancestors.lastIndexOf(this) + 1;
       ancestors.push(value);
     }
-    const isData = !isObject || (["Object", "Array"].includes(kindOf(value)) && ancestors.length <= MAX_DEPTH);
+    const isData =
+      !isObject || (["Object", "Array"].includes(kindOf(value)) && ancestors.length <= MAX_DEPTH);
     if (!isData || (key === "" && typeof value === "number")) throw new TypeError("not JSON");
     return value;
   };

@@ -141,5 +141,5 @@ async fn refresh(grant: &Grant) -> anyhow::Result<Option<Tokens>> {
     anyhow::ensure!(status.is_success(), "the authorization server answered HTTP {status}");
     let body = read_body(response, MAX_TOKEN_RESPONSE_BYTES).await?.unwrap_or_default();
     // Some providers report a dead grant with status 200.
-    Ok(serde_json::from_slice(&body).ok())
+    Ok(crate::json::parse(&body).ok())
 }
