@@ -13,7 +13,8 @@ mod questions;
 mod rate;
 mod relay;
 
-use std::sync::Arc;
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use self::approval::Approvals;
@@ -56,6 +57,8 @@ pub(crate) struct Access {
     language: Language,
     allowed: Option<Globs>,
     caller: Arc<dyn Caller>,
+    /// By server.
+    relays: Mutex<HashMap<String, Arc<dyn Caller>>>,
     approvals: Approvals,
     deadline: Instant,
     pub vault: Vault,
@@ -101,6 +104,7 @@ impl Broker {
             language,
             allowed: allowed_tools.map(Globs::new),
             caller,
+            relays: Mutex::default(),
             approvals: Approvals::default(),
             deadline,
             vault: Vault::new(Some(self.vault.clone())),

@@ -8,6 +8,7 @@ use serde_json::Value;
 use super::{Access, Broker};
 use crate::caller::Caller;
 use crate::privacy::Vault;
+use crate::sync::lock;
 use crate::text::{clip, escape_controls};
 
 struct Relay {
@@ -17,12 +18,11 @@ struct Relay {
 }
 
 impl Access {
+    /// The same one for each call of a run, by which an upstream knows that they have one caller.
     pub(super) fn guarded_caller(&self, server: &str) -> Arc<dyn Caller> {
-        Arc::new(Relay {
-            broker: self.broker.clone(),
-            server: server.to_owned(),
-            caller: self.caller.clone(),
-        })
+        let relay =
+            || Relay { broker: self.broker.clone(), server: server.to_owned(), caller: self.caller.clone() };
+        lock(&self.relays).entry(server.to_owned()).or_insert_with(|| Arc::new(relay())).clone()
     }
 }
 

@@ -32,7 +32,7 @@ use std::sync::{Arc, Mutex};
 use tokio_util::sync::CancellationToken;
 
 pub(crate) use self::http::install_tls;
-pub(crate) use self::server::{State, Status, Upstream};
+pub(crate) use self::server::Upstream;
 use crate::config::ServerConfig;
 use crate::failure::{Failure, FailureKind};
 use crate::storage::Home;
