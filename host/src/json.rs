@@ -12,19 +12,22 @@ pub(crate) fn parse<'a, T: Deserialize<'a>>(text: &'a [u8]) -> serde_json::Resul
     serde_json::from_slice(text)
 }
 
-/// serde_json parses the string under this key as JSON, with a fresh depth limit. Nested in itself,
-/// that overflows the stack.
+/// serde_json takes two keys for its own markers. It parses the string under `…::RawValue` as JSON with
+/// a fresh depth limit, which can overflow the stack, and turns an object with `…::Number` into a number.
 pub(crate) fn refuse_reserved_key(text: &[u8]) -> serde_json::Result<()> {
-    const KEY: &str = "$serde_json::private::RawValue";
+    const PREFIX: &str = "$serde_json::private::";
     static ANY_SPELLING: LazyLock<Regex> = LazyLock::new(|| {
         let letters: String =
-            KEY.bytes().map(|byte| format!(r"(?:\x{byte:02x}|\\u00(?i:{byte:02x}))")).collect();
-        Regex::new(&format!(r#"(?-u)"{letters}"\s*:"#)).expect("the pattern is fixed")
+            PREFIX.bytes().map(|byte| format!(r"(?:\x{byte:02x}|\\u00(?i:{byte:02x}))")).collect();
+        Regex::new(&format!(r#"(?-u)"{letters}(?:\w|\\u)*"\s*:"#)).expect("the pattern is fixed")
     });
     // Most runs never have to compile the pattern.
-    let is_suspect = [KEY, r"\u00"].iter().any(|part| memchr::memmem::find(text, part.as_bytes()).is_some());
+    let is_suspect =
+        [PREFIX, r"\u00"].iter().any(|part| memchr::memmem::find(text, part.as_bytes()).is_some());
     if is_suspect && ANY_SPELLING.is_match(text) {
-        return Err(Error::custom(format!("the key `{KEY}` is reserved by the JSON parser")));
+        return Err(Error::custom(format!(
+            "keys that start with `{PREFIX}` are reserved by the JSON parser"
+        )));
     }
     Ok(())
 }

@@ -33,6 +33,10 @@ impl Language {
         }
     }
 
+    pub(crate) fn of_other_engine(self) -> Self {
+        if self == Self::Python { Self::TypeScript } else { Self::Python }
+    }
+
     pub(crate) fn extension(self) -> &'static str {
         match self {
             Self::JavaScript => "js",

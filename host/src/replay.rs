@@ -57,6 +57,7 @@ pub(crate) async fn replay(
                 name,
                 code,
                 input: input.or(last.script.input.clone()),
+                seed: last.script.seed,
                 limits: last.script.limits,
             };
             rerun(sandbox, header, last, &script, Fidelity::ChangedScript, instance, &stopper).await.0
@@ -130,6 +131,7 @@ async fn rerun(
     let job = Job {
         source: &source,
         input: script.input.as_ref(),
+        reseed: script.seed,
         limits,
         keep_globals: header.session,
         keep_bytes: limits.max_output_bytes,
@@ -139,6 +141,7 @@ async fn rerun(
     };
     let (execution, instance) = sandbox.run(&header.origin, instance, job).await;
     let mut report = reporting::report(execution, &header.origin, &limits, script.language, None);
+    report.seed = script.seed.unwrap_or(report.seed);
     let has_verdict = report.error.as_ref().is_some_and(|error| error.kind == ErrorKind::Divergence);
     if !has_verdict && let Some(difference) = difference(&run.end, &End::of(&report, None), fidelity) {
         report.ok = false;

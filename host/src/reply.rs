@@ -1,7 +1,9 @@
 //! A report as text, for a model with one retry or a person at a terminal.
 
+use serde_json::Value;
+
 use crate::text::escape_controls;
-use crate::{CallRecord, Report, RunError, units};
+use crate::{CallRecord, ErrorKind, Report, RunError, json, units};
 
 /// Of each kind of call. The counts cover the rest.
 const MAX_LISTED: usize = 10;
@@ -27,8 +29,10 @@ impl Report {
     pub(crate) fn epilogue(&self) -> String {
         let mut lines: Vec<String> = self.error.iter().map(describe).collect();
         let writes = |call: &&CallRecord| !call.read_only;
-        if self.error.is_some() {
-            lines.extend(completed(self.calls.iter().filter(|call| call.ok)));
+        if let Some(error) = &self.error {
+            // A wrong guess at a result's shape is the commonest reason for a script to throw.
+            let with_results = error.kind == ErrorKind::Exception;
+            lines.extend(completed(self.calls.iter().filter(|call| call.ok), with_results));
         }
         let unknown = self.calls.iter().filter(|call| call.outcome_unknown);
         let unknown: Vec<_> = unknown
@@ -63,7 +67,7 @@ fn describe(error: &RunError) -> String {
 }
 
 /// One line for each tool, with the last call to it, since a loop's place is what a retry needs.
-fn completed<'a>(calls: impl Iterator<Item = &'a CallRecord>) -> Vec<String> {
+fn completed<'a>(calls: impl Iterator<Item = &'a CallRecord>, with_results: bool) -> Vec<String> {
     let mut tools: Vec<(&CallRecord, usize)> = Vec::new();
     for call in calls {
         match tools.iter_mut().find(|(other, _)| (&other.server, &other.tool) == (&call.server, &call.tool)) {
@@ -76,9 +80,15 @@ fn completed<'a>(calls: impl Iterator<Item = &'a CallRecord>) -> Vec<String> {
     }
     tools.sort_by_key(|(call, _)| call.read_only);
     let total = tools.iter().map(|(_, count)| count).sum();
-    let listed = tools.iter().take(MAX_LISTED).map(|(call, count)| match count {
-        1 => format!("  {}.{}({})", call.server, call.tool, call.arguments),
-        _ => format!("  {}.{} × {count}, the last with {}", call.server, call.tool, call.arguments),
+    let listed = tools.iter().take(MAX_LISTED).map(|(call, count)| {
+        let result = with_results.then(|| sketch(&call.result)).flatten();
+        let result = result.map(|result| format!(" → {result}")).unwrap_or_default();
+        match count {
+            1 => format!("  {}.{}({}){result}", call.server, call.tool, call.arguments),
+            _ => {
+                format!("  {}.{} × {count}, the last with {}{result}", call.server, call.tool, call.arguments)
+            }
+        }
     });
     let more = (tools.len() > MAX_LISTED).then(|| "  …".to_owned());
     [format!("{} completed before that:", units::count(total, "call"))]
@@ -86,4 +96,20 @@ fn completed<'a>(calls: impl Iterator<Item = &'a CallRecord>) -> Vec<String> {
         .chain(listed)
         .chain(more)
         .collect()
+}
+
+fn sketch(result: &str) -> Option<String> {
+    Some(match json::parse(result.as_bytes()).ok()? {
+        Value::String(_) => "a plain string".to_owned(),
+        Value::Array(_) => "an array, already parsed".to_owned(),
+        Value::Object(fields) if fields.is_empty() => "an object, already parsed".to_owned(),
+        Value::Object(fields) => {
+            format!(
+                "an object, already parsed, with {}",
+                fields.keys().cloned().collect::<Vec<_>>().join(", ")
+            )
+        }
+        Value::Null => "null".to_owned(),
+        Value::Bool(_) | Value::Number(_) => return None,
+    })
 }

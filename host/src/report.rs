@@ -145,6 +145,9 @@ pub struct CallRecord {
     pub(crate) arguments: String,
     #[serde(skip)]
     pub(crate) read_only: bool,
+    /// What the script was given, as JSON if it was small, or else an empty value of the same kind.
+    #[serde(skip)]
+    pub(crate) result: String,
 }
 
 /// What a run spent.

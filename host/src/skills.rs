@@ -70,7 +70,7 @@ impl Skills {
 
     /// How to import a skill, and its source, which is the only account of what it exports.
     pub fn usage(&self, name: &str, language: Language) -> String {
-        let skill = self.find(name, language).or_else(|_| self.find(name, other_engine(language)));
+        let skill = self.find(name, language).or_else(|_| self.find(name, language.of_other_engine()));
         let Ok(skill) = skill else { return String::new() };
         let alias = name.replace('-', "_");
         let import = match skill.language {
@@ -227,10 +227,6 @@ fn is_valid_name(name: &str) -> bool {
     name.len() <= 64
         && name.starts_with(|c: char| c.is_ascii_alphabetic())
         && name.chars().all(|c| c.is_ascii_alphanumeric() || matches!(c, '_' | '-'))
-}
-
-fn other_engine(language: Language) -> Language {
-    if language == Language::Python { Language::TypeScript } else { Language::Python }
 }
 
 fn too_large(name: &str) -> Failure {

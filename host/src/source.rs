@@ -3,6 +3,9 @@
 //! Invariant: nothing here parses the code. A parser in the host could be made to overflow its stack.
 
 use std::fmt::Write;
+use std::sync::LazyLock;
+
+use regex::bytes::Regex;
 
 use crate::text::clip;
 use crate::{ErrorKind, Language, RunError, units};
@@ -32,6 +35,21 @@ impl Source {
         let name = name.filter(|name| Language::of_file(name.as_ref()) == Some(language));
         let name = name.map_or_else(|| format!("script.{}", language.extension()), str::to_owned);
         Ok(Self { language, name, text: tidy(code) })
+    }
+
+    /// Whether it reads as the other engine's language. Only a guess, for a hint after a failure.
+    pub fn seems_misfiled(&self) -> bool {
+        static PYTHON: LazyLock<Regex> = LazyLock::new(|| {
+            let pattern = r"(?m-u)^(import [\w., ]+$|from [\w.]+ import |\s*(async )?def \w+\(|\s*(for|if|with|while) [^(].*:$|\s*print\()|await servers\S*\(\w+=[^>=]";
+            Regex::new(pattern).expect("the pattern is fixed")
+        });
+        static JAVASCRIPT: LazyLock<Regex> = LazyLock::new(|| {
+            Regex::new(r"(?m-u)^\s*((const|let) [\w{\[].*=|console\.log\(|(async )?function \w+\()")
+                .expect("the pattern is fixed")
+        });
+        let (python, javascript) =
+            (PYTHON.is_match(self.text.as_bytes()), JAVASCRIPT.is_match(self.text.as_bytes()));
+        if self.language == Language::Python { javascript && !python } else { python && !javascript }
     }
 
     /// The lines around `line`, with a mark on it.

@@ -135,7 +135,7 @@ fn a_reply_holds_no_terminal_escape() {
     let project = Project::new(json!({}));
     let text = project
         .serve(&[])
-        .execute("javascript", "console.log('\\x1b]0;x\\x07'); await servers.test.fail({message: '\\x9b2J'})")
+        .execute("javascript", "console.log('\\x1b]0;x\\x07'); mcp.emit({type: 'text', text: '\\x1b[2J'}); await servers.test.fail({message: '\\x9b2J'})")
         .error();
     assert!(!text.contains(['\x1b', '\x07', '\u{9b}']), "{text}");
 }

@@ -137,3 +137,68 @@ fn a_cancelled_run_is_named_in_the_next_reply_and_resumes_in_its_session() {
     assert_has(&reply.ok(), "1 call reused");
     assert_eq!(project.writes().len(), 1);
 }
+
+#[test]
+fn a_caught_failure_does_not_move_the_clock_under_later_writes() {
+    let project = Project::new(json!({}));
+    let mut server = project.serve(&[]);
+    let code = "await servers.test.fail().catch(() => {}); await servers.test.write({record: Date.now()});";
+    let id = id_in(&server.execute("javascript", &format!("{code} throw 1")).error());
+    resume(&mut server, &id, &format!("await servers.test.echo(); {code}")).ok();
+    assert_eq!(project.writes().len(), 1);
+}
+
+#[test]
+fn a_failed_attempt_is_not_made_again_when_its_retry_succeeded() {
+    // The first attempt is refused for its arguments, and the tool's other calls succeed.
+    let project = Project::new(json!({}));
+    let mut server = project.serve(&[]);
+    let code =
+        "await servers.test.typed({name: 1}).catch(() => servers.test.typed({name: `${Date.now()}`}));";
+    let id = id_in(&server.execute("javascript", &format!("{code} throw 1")).error());
+    let text = resume(&mut server, &id, code).ok();
+    assert_has(&text, "1 call reused");
+    assert_has(&text, "1 write that had failed got the same failure");
+}
+
+#[test]
+fn a_session_resumes_after_a_throw_and_never_reuses_a_rolled_back_id() {
+    let js = [
+        "await servers.test.write({record: [crypto.randomUUID(), Math.random(), Date.now()]});",
+        "throw 1",
+        "for (;;);",
+    ];
+    let python = [
+        "import random, time, uuid\nawait servers.test.write(record=[str(uuid.uuid4()), random.random(), time.time()])\n",
+        "raise ValueError",
+        "while True: pass",
+    ];
+    for (language, [write, throw, spin]) in [("javascript", js), ("python", python)] {
+        let project = Project::new(json!({"limits": {"fuel": 100_000_000}}));
+        let mut server = project.serve(&[]);
+        let mut run = |code: &str, id: Option<String>| {
+            server.call(
+                "execute_code",
+                json!({"session": "s", "language": language, "code": code, "resume": id}),
+            )
+        };
+        for _ in 0..2 {
+            let id = id_in(&run(&format!("{write}{throw}"), None).error());
+            assert_has(&run(write, Some(id)).ok(), "1 call reused");
+        }
+        run(&format!("{write}{spin}"), None).error();
+        run(write, None).ok();
+        let writes = project.writes();
+        assert_eq!(writes.len(), 4);
+        assert!(writes[2][0] != writes[3][0] && writes[2][1] != writes[3][1]);
+    }
+}
+
+#[test]
+fn a_bad_id_does_not_reset_a_session() {
+    let project = Project::empty();
+    let mut server = project.serve(&[]);
+    server.call("execute_code", json!({"session": "s", "code": "const n = 1"})).ok();
+    server.call("execute_code", json!({"session": "s", "code": "", "reset": true, "resume": "nope"})).error();
+    assert_eq!(server.call("execute_code", json!({"session": "s", "code": "n"})).ok(), "1");
+}

@@ -181,3 +181,18 @@ fn a_terminal_is_asked_for_approval_and_never_sent_an_escape() {
     assert_has(&shown, "\\u{1b}[2J");
     assert!(!shown.contains('\x1b'));
 }
+
+#[test]
+fn a_failure_hints_at_the_wrong_language_or_the_shape_of_a_result() {
+    let project = Project::new(json!({}));
+    for (language, code, hint) in [
+        ("ts", "import json\nprint(1)", "set the language to `python`"),
+        ("ts", "r = await servers.test.echo(path='a')", "set the language to `python`"),
+        ("python", "const n = 1;\nconsole.log(n)", "set the language to `typescript`"),
+        ("ts", "JSON.parse(await servers.test.echo({a: 1, b: 2}))", "→ an object, already parsed, with a, b"),
+        ("python", "(await servers.test['a-b']())['content']", "→ a plain string"),
+    ] {
+        assert_has(&project.cli(&["run", "--lang", language, "-e", code]).exits(1).stderr, hint);
+    }
+    assert!(!project.cli(&["run", "-e", "const n = 1; n()"]).stderr.contains("language"));
+}

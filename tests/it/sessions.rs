@@ -209,3 +209,11 @@ fn past_a_bound_a_session_says_that_it_has_expired() {
         );
     }
 }
+
+#[test]
+fn a_seed_that_a_python_script_chose_carries_on() {
+    let project = Project::empty();
+    let mut server = project.serve(&[]);
+    run(&mut server, "s", "python", "import random; random.seed(42)").ok();
+    assert_eq!(run(&mut server, "s", "python", "random.random()").ok(), "0.6394267984578837");
+}

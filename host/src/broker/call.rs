@@ -92,16 +92,26 @@ impl Access {
             .map(Arc::unwrap_or_clone)
     }
 
-    /// What a call would reach, if the policy lets it. Starts nothing whose tools are known.
-    pub async fn permitted_target(&self, call: &Call) -> Option<Target> {
-        let Route { target, .. } = self.route(call, false).await.ok()?;
-        self.permit(&target.server, &target.tool, target.read_only).ok().map(|()| target)
+    /// What a call would reach, or else its refusal. Starts nothing whose tools are known.
+    pub async fn permitted_target(&self, call: &Call) -> Result<Target, Answer> {
+        let route = match self.route(call, false).await {
+            Ok(route) => Ok(route),
+            // The cached list may be out of date.
+            Err(_) => self.route(call, true).await,
+        };
+        let unrouted =
+            |failure| Answer::failed(Target::unresolved(call), self.sanitise(failure, &Progress::new(call)));
+        let Route { target, .. } = route.map_err(unrouted)?;
+        match self.permit(&target.server, &target.tool, target.read_only) {
+            Ok(()) => Ok(target),
+            Err(denial) => Err(Answer::failed(target, denial)),
+        }
     }
 
     /// Logs a call that was settled without asking an upstream.
-    pub fn audit_unsent(&self, target: &Target, call: &Call, decision: &'static str) {
-        let outcome = if decision == "denied" { "denied" } else { "ok" };
-        self.audit_call(target, &call.arguments, decision, outcome, Instant::now());
+    pub fn audit_unsent(&self, call: &Call, answer: &Answer) {
+        let decision = if answer.reused { "reused" } else { "denied" };
+        self.audit_call(&answer.target, &call.arguments, decision, outcome_name(answer), Instant::now());
     }
 
     async fn attempt(&self, call: &Call, progress: &Progress) -> Result<Value, Failure> {

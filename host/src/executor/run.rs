@@ -17,7 +17,7 @@ use crate::session::Session;
 use crate::source::Source;
 use crate::sync::lock;
 use crate::world::{LiveWorld, Micros, World};
-use crate::{Report, RunError, json, storage, units};
+use crate::{ErrorKind, Report, RunError, json, storage, units};
 
 /// Where a deterministic run's clock starts: 2026-01-01T00:00:00Z.
 const FIXED_START: Timestamp = Timestamp::constant(1_767_225_600, 0);
@@ -32,6 +32,8 @@ struct Run<'a> {
     limits: Limits,
     stopper: Stopper,
     header: Header,
+    /// Differs from the header's in a session's later executions.
+    seed: u64,
     /// The calls of the run that this one resumes.
     resumed: Option<SharedPast>,
     /// The private values that came with them.
@@ -51,6 +53,7 @@ pub(super) async fn run(shared: &Shared, request: Request) -> Report {
         access,
         limits,
         stopper,
+        seed: header.origin.seed,
         header,
         resumed: None,
         resumed_vault: Vec::new(),
@@ -112,27 +115,43 @@ impl Run<'_> {
             stop = self.stopper.stopped() => return Err(stop),
         };
 
-        let mut instance = None;
-        if let Some(session) = &mut session {
-            instance =
-                session.open(&shared.sandbox, request.language, request.reset, &request.cancel).await?;
-            self.access.vault.restore(session.vault().to_vec());
-        }
+        // Before the session is touched, so that a bad id does not cost it a `reset`.
         if let Some(id) = &request.resume {
             let FailedRun { origin, deterministic, past, vault } = shared.resumes.take(id)?;
+            self.seed = origin.seed;
             self.header.origin = Origin { mounts: shared.grants.mounts(), ..origin };
             self.header.deterministic = deterministic;
             self.access.vault.restore(vault.clone());
             (self.resumed, self.resumed_vault) = (Some(Arc::new(Mutex::new(past))), vault);
         }
-        if let Some(header) = session.as_deref().and_then(Session::header) {
-            self.header = header.clone();
-        }
-        let executed = self.execute(&source, session.as_deref_mut(), instance).await;
+        let executed = match self.join(session.as_deref_mut()).await {
+            Ok(instance) => self.execute(&source, session.as_deref_mut(), instance).await,
+            Err(error) => Err(error),
+        };
         if executed.is_err() {
             self.keep_for_resume(Past::default(), Vec::new());
         }
         executed
+    }
+
+    /// Takes on the session's instance, clock and private values, if it has any yet.
+    async fn join(&mut self, session: Option<&mut Session>) -> Result<Option<Instance>, RunError> {
+        let (Some(session), request) = (session, self.request) else { return Ok(None) };
+        let instance =
+            session.open(&self.shared.sandbox, request.language, request.reset, &request.cancel).await?;
+        self.access.vault.restore(session.vault().to_vec());
+        if let Some(header) = session.header() {
+            match &self.resumed {
+                Some(past) if header.origin.now == self.header.origin.now => lock(past).restart_clock(),
+                Some(_) => {}
+                None if header.deterministic && request.seed.is_none() => {
+                    self.seed = session.trace().len() as u64
+                }
+                None => {}
+            }
+            self.header = header.clone();
+        }
+        Ok(instance)
     }
 
     /// An `Err` means that the script never started.
@@ -144,6 +163,7 @@ impl Run<'_> {
     ) -> Result<Report, RunError> {
         let Self { shared, request, limits, header, .. } = self;
         let is_first = instance.is_none();
+        let reseed = (!is_first).then_some(self.seed);
         let header_line = if is_first { Event::Trace(header.clone()).to_line() } else { Vec::new() };
         let earlier = session
             .as_ref()
@@ -154,11 +174,19 @@ impl Run<'_> {
         let journal = Journal::new(self.trace_path().as_deref(), earlier, copy_bytes)?;
         journal.write(|| {
             let (name, input, code) = (source.name.clone(), request.input.clone(), request.code.clone());
-            Event::Script(Script { language: source.language, name, limits: *limits, input, code })
+            Event::Script(Script {
+                language: source.language,
+                name,
+                seed: reseed,
+                limits: *limits,
+                input,
+                code,
+            })
         });
         let job = Job {
             source,
             input: request.input.as_ref(),
+            reseed,
             limits: *limits,
             keep_globals: header.session,
             keep_bytes: match request {
@@ -176,6 +204,7 @@ impl Run<'_> {
         let stopped_at = execution.stopped_at;
         let shelf = request.follow_up.then_some(&shared.broker.outputs);
         let mut report = reporting::report(execution, &header.origin, limits, source.language, shelf);
+        report.seed = self.seed;
         journal.write(|| Event::End(End::of(&report, stopped_at)));
         if let Err(error) = journal.check() {
             (report.ok, report.error) = (false, Some(error));
@@ -183,6 +212,17 @@ impl Run<'_> {
         let (lines, vault) = (journal.take_copy(), self.access.vault.drain_new());
         report.trace = lines.as_ref().filter(|_| request.keep_trace).map(|lines| [earlier, lines].concat());
         report.notes.extend(self.access.idle_globs());
+        let has_thrown = report
+            .error
+            .as_ref()
+            .is_some_and(|error| matches!(error.kind, ErrorKind::Syntax | ErrorKind::Exception));
+        if has_thrown && report.calls.is_empty() && source.seems_misfiled() {
+            let other = source.language.of_other_engine();
+            report.notes.push(format!(
+                "hint: this ran as {}, and looks like {other}; set the language to `{other}`",
+                source.language
+            ));
+        }
         self.offer_resume(&mut report, lines.as_deref(), &vault);
 
         if let (Some(session), Some(name)) = (session, &request.session) {
@@ -233,11 +273,8 @@ impl Run<'_> {
     }
 
     fn offer_resume(&self, report: &mut Report, lines: Option<&[u8]>, vault: &[VaultEntry]) {
-        if self.resumed.is_some() {
-            let reused = report.calls.iter().filter(|call| call.reused).count();
-            report
-                .notes
-                .push(format!("Resumed: {} reused from the earlier run.", units::count(reused, "call")));
+        if let Some(past) = &self.resumed {
+            report.notes.extend(resume_notes(report, &lock(past)));
         }
         let did_something = report.calls.iter().any(|call| call.ok || call.outcome_unknown);
         // A resumed run is kept even if it succeeded, so that sending it twice repeats nothing.
@@ -265,8 +302,26 @@ impl Run<'_> {
         }
         vault.extend(self.resumed_vault.iter().cloned());
         let id = self.request.resume.as_deref().unwrap_or(self.access.run_id());
-        let Header { origin, deterministic, .. } = self.header.clone();
+        let (origin, deterministic) =
+            (Origin { seed: self.seed, ..self.header.origin.clone() }, self.header.deterministic);
         self.shared.resumes.put(id, &FailedRun { origin, deterministic, past, vault });
         Some(id.to_owned())
     }
+}
+
+fn resume_notes(report: &Report, past: &Past) -> Vec<String> {
+    let reused = |ok| report.calls.iter().filter(|call| call.reused && call.ok == ok).count();
+    let mut notes =
+        vec![format!("Resumed: {} reused from the earlier run.", units::count(reused(true), "call"))];
+    if reused(false) > 0 {
+        let calls = units::count(reused(false), "write");
+        notes.push(format!("{calls} that had failed got the same failure, since later ones may have been retries. Send again after those."));
+    }
+    if report.ok && past.unused_writes() > 0 {
+        notes.push(format!(
+            "The earlier run also made {} that this one did not.",
+            units::count(past.unused_writes(), "write")
+        ));
+    }
+    notes
 }

@@ -80,6 +80,10 @@ pub(crate) struct Header {
 pub(crate) struct Script {
     pub language: Language,
     pub name: String,
+    /// For a session's later scripts. Each has its own, so that one which is rolled back does not
+    /// leave its random ids to the next, and one which is resumed can have the same again.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub seed: Option<u64>,
     pub limits: Limits,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub input: Option<Value>,

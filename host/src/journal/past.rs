@@ -16,6 +16,9 @@ use crate::world::{Answer, Call, CallId, Micros, Target, Until, Wake};
 pub(crate) struct Past {
     /// Where the clock stood when the script began, in a session.
     pub(super) begin: Option<Micros>,
+    /// Whether a resumed script in that session starts there too.
+    #[serde(skip)]
+    pub(super) restarts_clock: bool,
     /// In the order in which they were made.
     pub(super) calls: Vec<PastCall>,
     /// By deadline.
@@ -26,6 +29,8 @@ pub(crate) struct Past {
 pub(super) struct PastCall {
     pub call: Call,
     pub answer: RecordedAnswer,
+    /// Comparable with the `order` of a moment.
+    pub started: usize,
     pub ended: Moment,
     /// The script had stopped waiting for it.
     pub abandoned: bool,
@@ -50,14 +55,21 @@ impl Past {
             let moment = Moment { order, at: now };
             match event {
                 Event::Begin { at } => past.begin = Some(*at),
-                Event::Call { id, call } => drop(started.insert(*id, call)),
+                Event::Call { id, call } => drop(started.insert(*id, (order, call.clone()))),
                 Event::Timer { deadline, .. } => past.timers.entry(*deadline).or_default().push_back(moment),
                 Event::Answer { id, answer, .. } | Event::Abandon { id, answer } => {
-                    if let Some(call) = started.remove(id).cloned() {
+                    if let Some((started, call)) = started.remove(id) {
                         let abandoned = matches!(event, Event::Abandon { .. });
                         ended.insert(
                             *id,
-                            PastCall { call, answer: answer.clone(), ended: moment, abandoned, used: false },
+                            PastCall {
+                                call,
+                                started,
+                                answer: answer.clone(),
+                                ended: moment,
+                                abandoned,
+                                used: false,
+                            },
                         );
                     }
                 }
@@ -66,6 +78,15 @@ impl Past {
         }
         past.calls = ended.into_values().collect();
         past
+    }
+
+    pub fn restart_clock(&mut self) {
+        self.restarts_clock = true;
+    }
+
+    /// Writes that succeeded, and that no call of the resumed script has matched.
+    pub fn unused_writes(&self) -> usize {
+        self.calls.iter().filter(|past| past.is_unused_write()).count()
     }
 
     pub fn is_empty(&self) -> bool {
@@ -102,6 +123,16 @@ impl Past {
             (Some(_), None) => Some(Wake { at: deadline, answer: None }),
             (None, None) => None,
         }
+    }
+}
+
+impl PastCall {
+    pub fn answer(&self) -> Answer {
+        self.answer.clone().into()
+    }
+
+    pub fn is_unused_write(&self) -> bool {
+        !self.used && !self.answer.target.read_only && self.answer().succeeded()
     }
 }
 

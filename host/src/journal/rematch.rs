@@ -124,7 +124,7 @@ impl World for Rematch {
         };
         let past = &mut self.past.calls[position];
         past.used = true;
-        let answer = Answer::from(past.answer.clone());
+        let answer = past.answer();
         if past.abandoned && answer.was_cancelled() {
             self.unanswered.insert(id, answer);
         } else {

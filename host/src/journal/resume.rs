@@ -2,7 +2,7 @@
 //!
 //! Invariant: no write that succeeded, or may have, is sent a second time.
 
-use std::collections::{HashMap, HashSet, VecDeque};
+use std::collections::{HashMap, VecDeque};
 use std::sync::{Arc, Mutex};
 
 use async_trait::async_trait;
@@ -22,6 +22,13 @@ pub(crate) type SharedPast = Arc<Mutex<Past>>;
 
 type Index = HashMap<String, VecDeque<usize>>;
 
+enum Recall {
+    Reuse(Moment, Answer),
+    Refuse(String),
+    /// With when it ended before, if it has been made before.
+    Make(Option<Micros>),
+}
+
 pub(crate) struct Resume {
     live: LiveWorld,
     access: Arc<Access>,
@@ -32,19 +39,22 @@ pub(crate) struct Resume {
     /// Known to have failed, so making them again is no sign that the arguments have drifted.
     failed: Index,
     ready: Ready,
-    live_calls: HashSet<CallId>,
+    /// With when each ended before, if it is being made again.
+    live_calls: HashMap<CallId, Option<Micros>>,
+    unused_writes: usize,
 }
 
 impl Resume {
     pub fn new(live: LiveWorld, access: Arc<Access>, shared: SharedPast) -> Self {
         let past = lock(&shared);
-        let succeeded = past.index(|past| answer(past).succeeded());
-        let unknown = past.index(|past| answer(past).outcome_unknown() && !past.answer.target.read_only);
+        let succeeded = past.index(|past| past.answer().succeeded());
+        let unknown = past.index(|past| past.answer().outcome_unknown() && !past.answer.target.read_only);
         // A refusal by an earlier resume is a denial, and must not count as having been tried.
-        let failed = past.index(|past| match answer(past).outcome {
-            Ok(_) => !answer(past).succeeded(),
+        let failed = past.index(|past| match past.answer().outcome {
+            Ok(_) => !past.answer().succeeded(),
             Err(failure) => !failure.outcome_unknown && failure.kind != FailureKind::Denied,
         });
+        let unused_writes = past.unused_writes();
         drop(past);
         Self {
             live,
@@ -54,71 +64,81 @@ impl Resume {
             unknown,
             failed,
             ready: Ready::default(),
-            live_calls: HashSet::new(),
+            live_calls: HashMap::new(),
+            unused_writes,
         }
     }
 
-    /// `None` means that the call is new and should be made.
-    fn recall(&mut self, target: &Target, call: &Call) -> Option<Result<(Moment, Answer), String>> {
-        let (key, past) = (key(target, call), &mut *lock(&self.past));
+    fn recall(&mut self, target: &Target, call: &Call) -> Recall {
+        let (key, name, past) = (key(target, call), target.name(), &mut *lock(&self.past));
         let take = |index: &mut Index| index.get_mut(&key).and_then(VecDeque::pop_front);
+        let reuse = |past: &PastCall| Recall::Reuse(past.ended, Answer { reused: true, ..past.answer() });
+        let is_unused_write = |past: &&PastCall| {
+            let recorded = &past.answer.target;
+            (&recorded.server, &recorded.tool) == (&target.server, &target.tool) && past.is_unused_write()
+        };
         if let Some(position) = take(&mut self.succeeded) {
-            let past = &mut past.calls[position];
-            past.used = true;
-            return Some(Ok((past.ended, Answer { reused: true, ..answer(past) })));
+            self.unused_writes -= usize::from(past.calls[position].is_unused_write());
+            past.calls[position].used = true;
+            return reuse(&past.calls[position]);
         }
-        let name = target.name();
         if self.unknown.contains_key(&key) {
-            return Some(Err(format!(
+            return Recall::Refuse(format!(
                 "the earlier run sent this call to `{name}` and got no answer, so its outcome is unknown and it was not sent again\n\
                  hint: check whether it took effect, leave it out of the resumed script, and if need be make it in a run without `resume`"
-            )));
+            ));
         }
         if let Some(position) = take(&mut self.failed) {
             past.calls[position].used = true;
-            return None;
+            let failed = &past.calls[position];
+            // A write that came after the failure may have been its retry, with a newer timestamp.
+            let was_followed =
+                past.calls.iter().filter(is_unused_write).any(|later| later.started > failed.ended.order);
+            return if was_followed && !failed.abandoned {
+                reuse(failed)
+            } else {
+                Recall::Make(Some(failed.ended.at))
+            };
         }
-        let is_unused_write = |past: &&PastCall| {
-            let recorded = &past.answer.target;
-            !past.used
-                && (&recorded.server, &recorded.tool) == (&target.server, &target.tool)
-                && answer(past).succeeded()
-        };
-        let expected = past.calls.iter().filter(|_| !target.read_only).find(is_unused_write)?;
-        Some(Err(format!(
+        let Some(expected) = past.calls.iter().find(is_unused_write) else { return Recall::Make(None) };
+        Recall::Refuse(format!(
             "this call to `{name}` was not sent: the earlier run made one with other arguments, and sending it could repeat that write (- earlier, + now):\n{}\n\
              hint: make the earlier calls with the same arguments, so that they are answered from the journal; new calls can follow them",
             diff(&request(&name, &expected.call.arguments), &request(&name, &call.arguments))
-        )))
+        ))
     }
-}
 
-fn answer(past: &PastCall) -> Answer {
-    past.answer.clone().into()
+    fn refuse(&mut self, id: CallId, call: &Call, answer: Answer) {
+        self.access.audit_unsent(call, &answer);
+        self.ready.insert(id, Moment { order: 0, at: 0 }, answer);
+    }
 }
 
 #[async_trait]
 impl World for Resume {
     fn begin(&mut self, now: Micros) -> Micros {
-        let begin = lock(&self.past).begin.filter(|&begin| begin >= now);
-        begin.unwrap_or_else(|| self.live.begin(now))
+        let past = lock(&self.past);
+        if past.restarts_clock { past.begin.unwrap_or(0) } else { self.live.begin(now) }
     }
 
     async fn start(&mut self, id: CallId, call: Call) -> Result<(), RunError> {
-        // Whatever today's policy refuses goes the usual way, and is refused there.
-        let target = self.access.permitted_target(&call).await;
-        match target.and_then(|target| Some((self.recall(&target, &call)?, target))) {
-            Some((Ok((moment, answer)), target)) => {
-                self.access.audit_unsent(&target, &call, "reused");
+        let target = match self.access.permitted_target(&call).await {
+            Ok(target) => target,
+            Err(refusal) => {
+                self.refuse(id, &call, refusal);
+                return Ok(());
+            }
+        };
+        match self.recall(&target, &call) {
+            Recall::Reuse(moment, answer) => {
+                self.access.audit_unsent(&call, &answer);
                 self.ready.insert(id, moment, answer);
             }
-            Some((Err(refusal), target)) => {
-                self.access.audit_unsent(&target, &call, "denied");
-                let answer = Answer::failed(target, Failure::new(FailureKind::Denied, refusal));
-                self.ready.insert(id, Moment { order: 0, at: 0 }, answer);
+            Recall::Refuse(reason) => {
+                self.refuse(id, &call, Answer::failed(target, Failure::new(FailureKind::Denied, reason)))
             }
-            None => {
-                self.live_calls.insert(id);
+            Recall::Make(ended_before) => {
+                self.live_calls.insert(id, ended_before);
                 self.live.start(id, call).await?;
             }
         }
@@ -130,20 +150,20 @@ impl World for Resume {
             lock(&self.past).wake(&mut self.ready, until)
         } else {
             // A jump to the past's time would use up the timeouts of calls that are really under way.
-            until
-                .takes_answers()
-                .then(|| self.ready.take_next())
-                .flatten()
-                .map(|wake| Wake { at: now, ..wake })
+            let ready = until.takes_answers().then(|| self.ready.take_next()).flatten();
+            ready.map(|wake| Wake { at: now, ..wake })
         };
-        let wake = match recalled {
-            Some(wake) => wake,
-            None => self.live.wait(now, until).await?,
-        };
-        if let Some((id, _)) = &wake.answer {
-            self.live_calls.remove(id);
+        if let Some(wake) = recalled {
+            return Ok(Wake { at: wake.at.max(now), ..wake });
         }
-        Ok(Wake { at: wake.at.max(now), ..wake })
+        let wake = self.live.wait(now, until).await?;
+        let at_the_old_pace = match &wake.answer {
+            Some((id, _)) => self.live_calls.remove(id).flatten(),
+            None => until.deadline(),
+        };
+        // Until the earlier writes are matched the clock stays in the past, since they may hold its times.
+        let at = if self.unused_writes > 0 { at_the_old_pace.unwrap_or(now) } else { wake.at };
+        Ok(Wake { at: at.max(now), ..wake })
     }
 
     fn abandon(&mut self, id: CallId) -> Option<Answer> {

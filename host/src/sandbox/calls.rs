@@ -16,6 +16,7 @@ use crate::{CallRecord, ErrorKind, RunError, json, units};
 /// Names are copied into the report and into logs.
 const MAX_NAME_BYTES: usize = 256;
 const SHOWN_ARGUMENT_BYTES: usize = 100;
+const SKETCHED_RESULT_BYTES: usize = 512;
 
 #[derive(Default)]
 pub(super) struct Ledger {
@@ -28,7 +29,7 @@ pub(super) struct Ledger {
     refused: VecDeque<Completion>,
 }
 
-struct Outstanding {
+pub(super) struct Outstanding {
     form: Form,
     record: usize,
     held_bytes: usize,
@@ -71,6 +72,7 @@ impl Ledger {
             end_us: now,
             arguments: clip(&arguments, SHOWN_ARGUMENT_BYTES).into_owned(),
             read_only: false,
+            result: String::new(),
         });
         let parsed = self.parse(&arguments, limits);
         let held_bytes = parsed.as_ref().map_or(0, |(_, weight)| *weight);
@@ -134,7 +136,7 @@ impl Ledger {
 
     /// Closes a call and shapes its answer for the guest.
     pub fn complete(&mut self, id: CallId, answer: &Answer, now: Micros) -> Result<Completion, RunError> {
-        let form = self.close(id, Some(answer), now).ok_or_else(|| {
+        let Outstanding { form, record, .. } = self.close(id, Some(answer), now).ok_or_else(|| {
             RunError::new(
                 ErrorKind::Divergence,
                 format!("the trace answers call {id}, which is not outstanding"),
@@ -148,6 +150,11 @@ impl Ledger {
         if let Ok(Payload::Json(text) | Payload::Text(text)) = &payload {
             self.moved_bytes += text.len();
         }
+        self.records[record].result = match &payload {
+            Ok(Payload::Json(text)) if text.len() <= SKETCHED_RESULT_BYTES => text.clone(),
+            Ok(Payload::Json(text)) => if text.trim_start().starts_with('[') { "[]" } else { "{}" }.into(),
+            _ => "\"\"".into(),
+        };
         let Target { server, tool, .. } = &answer.target;
         Ok(Completion {
             id,
@@ -156,12 +163,12 @@ impl Ledger {
     }
 
     /// With no answer, the call stays on record as cancelled before it was sent.
-    pub fn close(&mut self, id: CallId, answer: Option<&Answer>, now: Micros) -> Option<Form> {
+    pub fn close(&mut self, id: CallId, answer: Option<&Answer>, now: Micros) -> Option<Outstanding> {
         let call = self.outstanding.remove(&id)?;
         self.held_bytes -= call.held_bytes;
         let record = &mut self.records[call.record];
         record.end_us = now;
-        let Some(answer) = answer else { return Some(call.form) };
+        let Some(answer) = answer else { return Some(call) };
         record.server.clone_from(&answer.target.server);
         record.tool.clone_from(&answer.target.tool);
         record.read_only = answer.target.read_only;
@@ -170,7 +177,7 @@ impl Ledger {
         record.error = (!record.ok).then(|| kind.as_str());
         record.outcome_unknown = answer.outcome_unknown();
         record.reused = answer.reused;
-        Some(call.form)
+        Some(call)
     }
 }
 

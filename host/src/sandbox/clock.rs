@@ -30,6 +30,11 @@ impl Clock {
         self.elapsed
     }
 
+    /// Only between scripts, when no timer is pending: a resumed one starts where the failed one did.
+    pub fn set(&mut self, time: Micros) {
+        self.elapsed = time;
+    }
+
     pub fn advance_to(&mut self, time: Micros) {
         self.elapsed = self.elapsed.max(time);
     }

@@ -12,7 +12,7 @@ use super::bindings::{self, Outcome};
 use super::calls::Ledger;
 use super::checkpoints::{Checkpoints, Guard, StopPoint};
 use super::output::{Echo, Output};
-use super::state::{Run, State};
+use super::state::{Run, State, random_stream};
 use super::{Origin, Sandbox};
 use crate::limits::Limits;
 use crate::source::Source;
@@ -30,6 +30,8 @@ const MAX_ERROR_BYTES: usize = 8 * 1024;
 pub(crate) struct Job<'a> {
     pub source: &'a Source,
     pub input: Option<&'a Value>,
+    /// Starts the random streams afresh in an instance that has run before.
+    pub reseed: Option<u64>,
     pub limits: Limits,
     /// Whether another script may follow in the same instance.
     pub keep_globals: bool,
@@ -110,7 +112,10 @@ impl Sandbox {
                 state.memory.limit_bytes = limits.memory_bytes;
                 state.files.tmp_was_full = false;
                 state.run = run;
-                state.clock.advance_to(state.run.world.begin(state.clock.now()));
+                state.clock.set(state.run.world.begin(state.clock.now()));
+                if let Some(seed) = job.reseed {
+                    state.random = random_stream(seed);
+                }
                 (store, Some(engine))
             }
             None => (Store::new(linked.engine(), State::new(origin, run)), None),
@@ -118,8 +123,8 @@ impl Sandbox {
         let script = bindings::Script {
             source: source.text.clone(),
             name: source.name.clone(),
-            input: job.input.map(Value::to_string),
-            seed: engine.is_none().then_some(origin.seed),
+            input: job.input.filter(|input| !input.is_null()).map(Value::to_string),
+            seed: if engine.is_none() { Some(origin.seed) } else { job.reseed },
             keep_globals: job.keep_globals,
         };
         let fuel = stopper.recorded.as_ref().map_or(limits.fuel, |(point, _)| point.fuel);

@@ -24,7 +24,7 @@ const MAX_HANDLES: usize = 4096;
 pub(super) struct State {
     pub run: Run,
     pub clock: Clock,
-    /// Part of the trace format: the ChaCha20 key stream, keyed by the seed.
+
     pub random: ChaCha20,
     pub files: FileTable,
     pub listed_bytes: usize,
@@ -45,13 +45,11 @@ pub(super) struct Run {
 
 impl State {
     pub fn new(origin: &Origin, run: Run) -> Self {
-        let mut key = [0; 32];
-        key[..8].copy_from_slice(&origin.seed.to_le_bytes());
         let mut table = ResourceTable::new();
         table.set_max_capacity(MAX_HANDLES);
         Self {
             clock: Clock::new(origin.now),
-            random: ChaCha20::new(&key.into(), &[0; 12].into()),
+            random: random_stream(origin.seed),
             files: FileTable::new(origin.mounts.clone(), run.limits.max_tmp_bytes),
             listed_bytes: 0,
             memory: Memory { limit_bytes: run.limits.memory_bytes, used_bytes: 0 },
@@ -72,6 +70,13 @@ impl State {
         self.clock.advance_to(wake.at);
         wake.answer.map(|(id, answer)| self.run.ledger.complete(id, &answer, self.clock.now())).transpose()
     }
+}
+
+/// Part of the trace format.
+pub(super) fn random_stream(seed: u64) -> ChaCha20 {
+    let mut key = [0; 32];
+    key[..8].copy_from_slice(&seed.to_le_bytes());
+    ChaCha20::new(&key.into(), &[0; 12].into())
 }
 
 impl mcp::Host for State {

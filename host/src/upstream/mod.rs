@@ -32,6 +32,8 @@ use std::sync::{Arc, Mutex};
 use tokio_util::sync::CancellationToken;
 
 pub(crate) use self::http::install_tls;
+#[cfg(test)]
+use self::server::State;
 pub(crate) use self::server::Upstream;
 use crate::config::ServerConfig;
 use crate::failure::{Failure, FailureKind};

@@ -3,13 +3,12 @@
 import atexit
 import builtins
 import linecache
-import random
 import sys
 from asyncio import Future
 from types import CoroutineType, ModuleType
 
 from . import api, calls, garbage, loop, outcome, source
-from .stdlib import files, streams, threads
+from .stdlib import files, streams, system, threads
 
 main = sys.modules["__main__"] = ModuleType("__main__")
 vars(main)["__builtins__"] = builtins
@@ -19,7 +18,7 @@ def run(
     text: str, name: str, input_json: str | None, seed: int | None, keep_globals: bool
 ) -> outcome.Outcome:
     if seed is not None:
-        random.seed(seed)
+        system.seed_random(seed)
     filename = source.begin(name)
     linecache.cache[filename] = (lambda: text,)
     main.__file__ = sys.argv[0] = name

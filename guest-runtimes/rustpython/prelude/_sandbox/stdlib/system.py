@@ -56,6 +56,7 @@ def _seed_from_the_host() -> None:
 
     def seed(self: random.Random, a: Any = None, version: int = 2) -> None:
         seed_with(self, int.from_bytes(os.urandom(16)) if a is None else a, version)
+        vars(self)["_is_seeded_by_script"] = a is not None
 
     patch(random.Random, seed=seed)
     patch(random, seed=vars(random)["_inst"].seed)
@@ -84,3 +85,13 @@ def _refusal(message: str) -> Callable[..., NoReturn]:
         raise OSError(errno.ENOTSUP, message)
 
     return refuse
+
+
+def seed_random(seed: int) -> None:
+    """Starts `random` from the run's seed, unless an earlier script of the session chose its own."""
+    import random
+
+    generator = vars(random)["_inst"]
+    if not vars(generator).get("_is_seeded_by_script"):
+        generator.seed(seed)
+        generator._is_seeded_by_script = False
