@@ -6,13 +6,14 @@ Names are never checked here. The host resolves aliases, and answers a wrong nam
 import builtins
 import inspect
 import sys
+from collections.abc import Mapping
 from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
 
 import _engine
 
-from . import calls, loop, source
+from . import calls, encoding, loop, source
 from .calls import PendingCall, ToolError
 from .stdlib import fast_json, patch
 
@@ -66,16 +67,26 @@ def _call_by_name(
             rest = [keywords.pop(key) for key in ("args", "arguments") if key in keywords]
         case _:
             raise TypeError('name the tool first, as in `mcp.call("server", "tool", {...})`')
+    if not rest and len(keywords) == 1:
+        arguments = keywords.get("args", keywords.get("arguments"))
+        if isinstance(arguments, Mapping):
+            rest, keywords = [arguments], {}
     return calls.call_tool(server, tool, form, tuple(rest), keywords)
 
 
 def search(
-    query: str = "",
-    server: str | None = None,
+    query: str | Mapping[str, Any] = "",
+    server: str | Mapping[str, Any] | None = None,
     detail: str | None = None,
     limit: int | None = None,
 ) -> PendingCall:
-    return _ask("search", query=query, server=server, detail=detail, limit=limit)
+    """The options are keywords, or one dict as in JavaScript."""
+    given: dict[str, Any] = {"query": query, "server": server, "detail": detail, "limit": limit}
+    for name, options in (("query", query), ("server", server)):
+        if isinstance(options, Mapping):
+            del given[name]
+            return search(**{**given, **options})
+    return _ask("search", **given)
 
 
 def describe(server: str, tool: str) -> PendingCall:
@@ -96,6 +107,7 @@ def output(handle: str) -> PendingCall:
 
 def save_skill(name: str, source: str, description: str = "") -> PendingCall:
     def save() -> object:
+        _check_skill(name, source)
         saved = calls.ask("save-skill", name=name, source=source, description=description)
         # The next import must see the new source.
         if sys.modules.pop(f"skills.{name}", None):
@@ -103,6 +115,14 @@ def save_skill(name: str, source: str, description: str = "") -> PendingCall:
         return saved
 
     return calls.later("mcp.save_skill", save)
+
+
+def _check_skill(name: str, text: str) -> None:
+    try:
+        source.compile_module(text, f"skills/{name}.py")
+    except SyntaxError as error:
+        message = f"the skill was not saved: its line {error.lineno} does not compile: {error.msg}"
+        raise ToolError(message, "invalid_arguments") from None
 
 
 def _ask(question: _engine.Question, **arguments: object) -> PendingCall:
@@ -122,7 +142,8 @@ def read_resource(server: str, uri: str) -> PendingCall:
 
 def emit(block: object) -> Emitted:
     """Shows the model an MCP content block, or a list of them."""
-    _engine.emit(calls.to_json(block))
+    _engine.emit(encoding.to_json(encoding.with_base64(block)))
+    calls.made += 1
     return Emitted()
 
 

@@ -1,19 +1,19 @@
-"""Requests to the host as awaitables, and the JSON that goes each way."""
+"""Requests to the host as awaitables."""
 
-import datetime
-import json
 import keyword
-import os
 from collections.abc import Callable, Coroutine, Generator, Mapping
 from typing import Any
 
 import _engine
 
 from . import garbage, loop, source
+from .encoding import to_json
 from .stdlib import fast_json
 
 # Calls that the script has made but not awaited, and so not sent, each with its line.
 unawaited: dict[PendingCall, int | None] = {}
+# How many things scripts have asked of the host.
+made = 0
 
 
 class ToolError(Exception):
@@ -37,6 +37,8 @@ class PendingCall(Coroutine[Any, Any, Any]):
     __slots__ = ("__name__", "_steps")
 
     def __init__(self, name: str, steps: Generator[Any, Any, Any]) -> None:
+        global made
+        made += 1
         self.__name__ = name
         self._steps = steps
         unawaited[self] = source.current_line()
@@ -119,19 +121,3 @@ def _unpack(reply: _engine.Reply, server: str, tool: str) -> Any:
         return fast_json.decode(reply[1])
     except (ValueError, RecursionError) as error:
         raise ToolError(f"the result cannot be read: {error}", "failed", server, tool) from None
-
-
-def _plain(value: object) -> object:
-    """Values whose JSON form is beyond doubt."""
-    if isinstance(value, os.PathLike):
-        return os.fspath(value)
-    if isinstance(value, datetime.date | datetime.time):
-        return value.isoformat()
-    if isinstance(value, Mapping):
-        return dict(value)
-    raise TypeError(f"Object of type {type(value).__name__} is not JSON serializable")
-
-
-to_json = json.JSONEncoder(
-    ensure_ascii=False, allow_nan=False, separators=(",", ":"), default=_plain
-).encode

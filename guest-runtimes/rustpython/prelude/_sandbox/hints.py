@@ -28,6 +28,13 @@ def hint_for(error: BaseException, message: str) -> str | None:
     match error:
         case TypeError() | AttributeError() if "coroutine" in message:
             return "a coroutine gives its result only when awaited: is an `await` missing?"
+        case RuntimeError() if "no running event loop" in message:
+            return (
+                "a loop runs only in a script that awaits: `await` the task at the top level, "
+                "or make it inside `async def main()` and call `asyncio.run(main())`"
+            )
+        case OverflowError() if "Python int too large" in message:
+            return "a size or count must be below 2**31 here: for no limit, leave it out"
         case ModuleNotFoundError(name=str(name)):
             return _module_hint(name.partition(".")[0])
         case FileNotFoundError():

@@ -40,6 +40,8 @@ class DeadlockError(RuntimeError):
 
 def install() -> None:
     events._set_event_loop_policy(_Policy())
+    # RustPython's `get_event_loop` and `Future` ask by the deprecated name, which warns.
+    patch(asyncio, get_event_loop_policy=events._get_event_loop_policy)
     patch(asyncio, run=run, EventLoop=Loop, SelectorEventLoop=Loop)
 
 

@@ -1,12 +1,13 @@
 """Turns the end of a script into the `outcome` of `wit/sandbox.wit`."""
 
 import json
+import linecache
 import traceback
 from collections.abc import Iterator
 
 import _engine
 
-from . import calls, hints, loop, source
+from . import api_hints, calls, hints, loop, source
 
 type Outcome = (
     tuple[str]  # finished
@@ -42,9 +43,13 @@ def exited(code: object) -> Outcome:
     return ("exited", 1)
 
 
-def not_compiled(error: Exception) -> Outcome:
+def not_compiled(error: Exception, text: str) -> Outcome:
     if isinstance(error, SyntaxError):
-        return ("syntax", f"{type(error).__name__}: {error.msg}", error.lineno or None, "")
+        message = f"{type(error).__name__}: {error.msg}"
+        line = "".join(text.split("\n")[(error.lineno or 0) - 1 : error.lineno or 0])
+        if hint := api_hints.for_hyphens(line):
+            message += f"\nhint: {hint}"
+        return ("syntax", message, error.lineno or None, "")
     kind = "stack" if isinstance(error, RecursionError) else "syntax"
     return (kind, _headline(error), None, "")
 
@@ -63,7 +68,9 @@ def failed(error: BaseException) -> Outcome:
     message = _headline(error)
     if culprit is not error:
         message += "".join(f"\n  {_headline(member)}" for member in members[:MAX_GROUP_MEMBERS])
-    if hint := hints.hint_for(culprit, message):
+    if hint := api_hints.hint_for(culprit, _failed_code(culprit)) or hints.hint_for(
+        culprit, message
+    ):
         message += f"\nhint: {hint}"
     return (_kind(culprit), message, _line(culprit) or _line(error), _traceback(culprit))
 
@@ -111,6 +118,14 @@ def _frames(error: BaseException) -> list[tuple[str, int, str]]:
         if frame.f_code.co_filename == source.filename
         or not frame.f_code.co_filename.startswith(PLUMBING)
     ]
+
+
+def _failed_code(error: BaseException) -> str:
+    """The text of the line that raised, which may be in an earlier script of the session."""
+    frames = _frames(error)
+    if not frames or frames[-1][0] not in linecache.cache:
+        return ""
+    return linecache.getline(*frames[-1][:2])
 
 
 def _line(error: BaseException) -> int | None:

@@ -7,7 +7,7 @@ import sys
 from asyncio import Future
 from types import CoroutineType, ModuleType
 
-from . import api, calls, garbage, loop, outcome, source
+from . import api, calls, garbage, idle_main, loop, outcome, source
 from .stdlib import files, streams, system, threads
 
 main = sys.modules["__main__"] = ModuleType("__main__")
@@ -25,8 +25,9 @@ def run(
     try:
         code = source.compile_script(text, filename)
     except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
-        return outcome.not_compiled(error)
+        return outcome.not_compiled(error, text)
 
+    suspect = idle_main.IdleMain() if not keep_globals and idle_main.is_suspected(text) else None
     try:
         api.set_input(input_json)
         if running := eval(code, vars(main)):
@@ -45,6 +46,8 @@ def run(
 
     if result[0] == "finished" and calls.unawaited:
         result = outcome.forgot_await()
+    if suspect and result == ("finished",):
+        suspect.warn(vars(main))
     clean_up(keep_globals)
     return result
 

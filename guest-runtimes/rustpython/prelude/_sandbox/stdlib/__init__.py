@@ -21,6 +21,9 @@ def install() -> None:
 
     streams.install()
     files.install()
+    from . import sizes
+
+    sizes.install()
     from . import delimiters, expat, fast_json, locales, sqlite, system, values, wording, zones
 
     sys.modules.update(pyexpat=expat, _sqlite3=sqlite)

@@ -39,6 +39,21 @@ def restore() -> None:
     sys.stdin, sys.stdout, sys.stderr = sys.__stdin__, sys.__stdout__, sys.__stderr__
 
 
+def watch(on_write: Callable[[], object]) -> None:
+    """Reports all later output. It slows `print`, and lasts as long as the interpreter."""
+
+    def reporting(write: Callable[[str], int]) -> Callable[[str], int]:
+        def report_and_write(text: str) -> int:
+            on_write()
+            return write(text)
+
+        return report_and_write
+
+    stream: Any
+    for stream in (sys.__stdout__, sys.__stderr__):
+        stream.write = stream.buffer._write_text = reporting(stream.write)
+
+
 def device(file: object, mode: str) -> Any:
     """The stream that a script means by a descriptor or a name in `/dev`, if it means one."""
     stream: Any

@@ -88,7 +88,7 @@ def _refusal(message: str) -> Callable[..., NoReturn]:
 
 
 def seed_random(seed: int) -> None:
-    """Starts `random` from the run's seed, unless an earlier script of the session chose its own."""
+    """Starts `random` from the run's seed, unless the session has already chosen its own."""
     import random
 
     generator = vars(random)["_inst"]
