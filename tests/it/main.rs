@@ -11,6 +11,7 @@ mod fuel;
 mod grants;
 mod guards;
 mod http;
+mod javascript_sessions;
 mod limits;
 mod real_servers;
 mod replay;

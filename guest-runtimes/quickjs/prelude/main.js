@@ -8,6 +8,7 @@ import { parseExact } from "./runtime/json.js";
 import { Link } from "./runtime/link.js";
 import { discardJobs, noteRejection, run as runLoop, stop } from "./runtime/loop.js";
 import { describeError, describeUnsettled, describeValue } from "./runtime/outcome.js";
+import { activity } from "./runtime/output.js";
 import { compile, currentScript } from "./runtime/sources.js";
 
 /** @import { Outcome } from "./runtime/outcome.js" */
@@ -36,7 +37,8 @@ export function run(source, name, input, keepGlobals) {
   /** @type {Outcome | undefined} */
   let outcome;
   process.exitCode = undefined;
-  const ending = runLoop(() => {
+  activity.printed = activity.called = false;
+  const start = () => {
     mcp.input = input === undefined ? null : parseExact(input);
     process.argv[1] = currentScript().path;
     body(link).then(
@@ -45,13 +47,15 @@ export function run(source, name, input, keepGlobals) {
       },
       (error) => stop({ error, line: link.line }),
     );
-  });
-  // Describing runs the script's getters, which may try to print or exit.
-  native.catchUnwind(() => {
-    if (ending) outcome = "error" in ending ? describeError(ending.error, ending) : ending;
-    else if (process.exitCode) outcome = { exitCode: Number(process.exitCode) | 0 };
+  };
+  // Describing a value runs the script's getters, so it is part of the run.
+  const finish = () => {
+    if (process.exitCode) outcome = { exitCode: Number(process.exitCode) | 0 };
     else outcome = result ? describeValue(result.value, link.returned) : describeUnsettled(link.line);
-  });
+    link.warnOfSurprises(result?.value);
+  };
+  const ending = runLoop(start, finish);
+  if (ending) outcome = "error" in ending ? describeError(ending.error, ending) : ending;
   if (keepGlobals) discardJobs();
   return outcome ?? {};
 }

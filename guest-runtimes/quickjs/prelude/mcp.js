@@ -2,11 +2,12 @@
 //
 // Names go to the host as they were written. It resolves aliases, checks arguments and unwraps results.
 
-import { customInspect } from "./inspect/kinds.js";
+import { customInspect, kindOf } from "./inspect/kinds.js";
 import { native } from "./native.js";
 import { parseExact, stringify } from "./runtime/json.js";
 import { assertRunning, requests } from "./runtime/loop.js";
-import { captureSites, withSites } from "./runtime/sources.js";
+import { activity } from "./runtime/output.js";
+import { captureSites, checkSkillSyntax, withSites } from "./runtime/sources.js";
 
 /** @import { Answer, Failure, Form } from "../native.js" */
 
@@ -52,11 +53,16 @@ export const mcp = {
   /** @type {(handle: string) => Promise<unknown>} */
   output: async (handle) => ask("output", { handle }),
   /** @type {(name: string, source: string, description?: string) => Promise<unknown>} */
-  saveSkill: async (name, source, description) => ask("save-skill", { name, source, description }),
+  saveSkill: async (name, source, description) => {
+    if (typeof source === "string") checkSkillSyntax(source);
+    activity.called = true;
+    return ask("save-skill", { name, source, description });
+  },
   /** @param {unknown} block */
   emit(block) {
     assertRunning();
-    const problem = native.emit(stringify(block) ?? "null");
+    activity.printed = true;
+    const problem = native.emit(native.stringifyJson(block, 0) ?? stringify(block, bytesAsBase64) ?? "null");
     if (problem !== undefined) throw new TypeError(problem);
   },
 };
@@ -133,8 +139,43 @@ export function ask(question, details) {
  */
 function callTool(server, tool, args, form) {
   return request(server ? `${server}.${tool}` : tool, () =>
-    native.callTool(text("server", server), text("tool", tool), stringify(args ?? {}) ?? "null", form),
+    native.callTool(text("server", server), text("tool", tool), argumentsJson(args ?? {}), form),
   );
+}
+
+/**
+ * Writes a `Set` as an array and a `Map` as an object. Plain data never reaches the replacer.
+ * @param {unknown} args
+ */
+function argumentsJson(args) {
+  const plain = native.stringifyJson(args, 0);
+  if (plain !== undefined) return plain;
+  // Each is converted once, so that a cycle is still seen as one.
+  const converted = new Map();
+  /** @type {(key: string, value: any) => unknown} */
+  const replacer = (_, value) => {
+    const kind = typeof value === "object" && kindOf(value);
+    if (kind !== "Set" && kind !== "Map") return value;
+    if (!converted.has(value)) converted.set(value, kind === "Set" ? [...value] : mapAsObject(value));
+    return converted.get(value);
+  };
+  return stringify(args, replacer) ?? "null";
+}
+
+/** @param {Map<unknown, unknown>} map */
+function mapAsObject(map) {
+  if (!map.keys().some((key) => Object(key) === key)) return Object.fromEntries(map);
+  throw new TypeError("A Map whose keys are objects cannot be sent as JSON: send `[...map]` instead");
+}
+
+/**
+ * Looks at the holder, because a `Buffer` has been through its `toJSON` by now.
+ * @type {(this: Record<string, unknown>, key: string, value: unknown) => unknown}
+ */
+function bytesAsBase64(key, value) {
+  const original = key === "data" || key === "blob" ? this[key] : undefined;
+  const bytes = original instanceof ArrayBuffer ? new Uint8Array(original) : original;
+  return bytes instanceof Uint8Array ? /** @type {any} */ (bytes).toBase64() : value;
 }
 
 /**
@@ -143,6 +184,7 @@ function callTool(server, tool, args, form) {
  */
 function request(label, start) {
   assertRunning();
+  activity.called = true;
   const { promise, resolve, reject } = Promise.withResolvers();
   try {
     const sites = captureSites();

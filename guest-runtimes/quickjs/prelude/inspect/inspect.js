@@ -186,7 +186,7 @@ class Inspector {
         return braces(undefined, () => [nested(value.deref())]);
       case "Promise": {
         const [state, result] = native.promiseState(value);
-        if (state === 0) notePrinted(value);
+        notePrinted(value, state === 0);
         return braces(undefined, () => [
           state ? `${state === 2 ? "<rejected> " : ""}${nested(result)}` : "<pending>",
         ]);

@@ -17,20 +17,47 @@ const USES = new Map([
 /** Scripts that have been warned: once is enough. @type {WeakSet<object>} */
 const warned = new WeakSet();
 
+/** Set while the script's value is being described. @type {{ script: object, found: boolean } | undefined} */
+let search;
+
+/**
+ * Whether `describe` comes across a promise, which is then for the caller to report.
+ * @param {() => void} describe
+ */
+export function findsPromise(describe) {
+  search = { script: currentScript(), found: false };
+  describe();
+  const { found } = search;
+  search = undefined;
+  return found;
+}
+
+/** A search that `process.exit` cut short must not go on in the session's next script. */
+function isSought() {
+  if (search?.script !== currentScript()) return false;
+  search.found = true;
+  return true;
+}
+
 /**
  * For a tool call this is certainly a mistake. For another promise it may be a test of its type.
  * @param {unknown} promise
  * @param {string} use
  */
 function report(promise, use) {
+  if (isSought()) return;
   const call = pendingCall(promise);
   if (call)
     throw new TypeError(`The promise from \`${call.label}\` was ${use}: put \`await\` before the call`);
   warn(`a promise was ${use}`);
 }
 
-/** @param {unknown} promise */
-export function notePrinted(promise) {
+/**
+ * @param {unknown} promise
+ * @param {boolean} isPending
+ */
+export function notePrinted(promise, isPending) {
+  if (isSought() || !isPending) return;
   const call = pendingCall(promise);
   if (call) warn(`the promise from \`${call.label}\` was printed`);
 }

@@ -2,6 +2,7 @@
 
 import { mcp } from "../mcp.js";
 import { findModule, loadSkillSource, skillName } from "./modules.js";
+import { activity, write } from "./output.js";
 import { captureSites, compile, currentScript, scriptLine, toFrames, withSites } from "./sources.js";
 
 /** @typedef {Record<string, any>} Namespace */
@@ -27,6 +28,10 @@ export class Link {
   #isSkill = false;
   /** @type {object | undefined} */
   #meta;
+  /** Reads a `main` that the script defines and never mentions again. @type {(() => unknown) | undefined} */
+  uncalledMain;
+  /** Reads what the script has under the name `mcp` or `servers`. @type {Map<string, () => unknown>} */
+  #shadows = new Map();
 
   get meta() {
     const { path } = currentScript();
@@ -51,6 +56,28 @@ export class Link {
     if (name === undefined) return namespace;
     const message = `The requested module '${specifier}' does not provide an export named '${name}'`;
     throw withSites(new SyntaxError(message), sites);
+  }
+
+  /**
+   * Keeps for the session an import that TypeScript dropped, unless it can only be a type.
+   * @param {string} specifier
+   * @param {string} imported `*` for the whole module.
+   * @param {string} local
+   * @param {boolean} isUsedAsType
+   */
+  async restore(specifier, imported, local, isUsedAsType) {
+    // A server's module has an export of every name, so a type such as `File` would replace the global.
+    if (STANDARD_GLOBALS.has(local) || (isUsedAsType && local in globalThis)) return;
+    let namespace;
+    try {
+      namespace = await this.import(specifier);
+    } catch (error) {
+      if (isUsedAsType || Reflect.get(Object(error), "code") === "ERR_MODULE_NOT_FOUND") return;
+      throw error;
+    }
+    if (imported !== "*" && !(imported in namespace)) return;
+    this.keep(local);
+    Reflect.set(globalThis, local, imported === "*" ? namespace : namespace[imported]);
   }
 
   /** @param {string} name */
@@ -120,6 +147,37 @@ export class Link {
     }
     const value = Reflect.get(globalThis, name);
     Object.defineProperty(globalThis, name, { value, writable: true, configurable: true });
+  }
+
+  /**
+   * Gives the first value of a name that a session's script declares for itself alone.
+   * @param {string} name
+   * @param {() => unknown} read
+   */
+  shadow(name, read) {
+    this.#shadows.set(name, read);
+    return Reflect.get(globalThis, name);
+  }
+
+  /** @param {unknown} value The script's value. */
+  warnOfSurprises(value) {
+    const isIdle = !activity.printed && !activity.called && (value === undefined || !this.returned);
+    if (isIdle && this.#hasUncalledMain()) {
+      write(2, "warning: `main` was defined but never called. End the script with `return await main()`.\n");
+    }
+    for (const [name, read] of this.#shadows) {
+      if (read() === Reflect.get(globalThis, name)) continue;
+      write(2, `warning: later scripts see the built-in \`${name}\`, not yours. To keep yours, rename it.\n`);
+    }
+  }
+
+  #hasUncalledMain() {
+    try {
+      return typeof this.uncalledMain?.() === "function";
+    } catch {
+      // The script returned before it reached the definition.
+      return false;
+    }
   }
 
   /** @param {unknown} value */

@@ -31,11 +31,12 @@ let ending;
 let running = false;
 
 /**
- * Calls `start`, then all that it sets going. Returns what cut the run short, if anything did.
+ * Calls `start`, all that it sets going, and `finish`. Returns what cut the run short, if anything did.
  * @param {() => void} start
+ * @param {() => void} finish
  * @returns {Ending | undefined}
  */
-export function run(start) {
+export function run(start, finish) {
   ending = undefined;
   running = true;
   const error = native.catchUnwind(() => {
@@ -45,6 +46,7 @@ export function run(start) {
     });
     turnUntilIdle();
     perform(() => listener.emit("exit"));
+    perform(finish);
   });
   if (error) ending ??= { error };
   running = false;

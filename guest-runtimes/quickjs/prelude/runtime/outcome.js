@@ -5,7 +5,10 @@ import { kindOf } from "../inspect/kinds.js";
 import { ToolError } from "../mcp.js";
 import { native } from "../native.js";
 import { Immediate, Timeout } from "../node/timers.js";
+import { findsPromise } from "./forgotten-await.js";
+import { withHint } from "./hints.js";
 import { stringify } from "./json.js";
+import { activity, write } from "./output.js";
 import { formatFrames, framesOf, scriptLine } from "./sources.js";
 
 /**
@@ -27,14 +30,32 @@ const MAX_DEPTH = 256;
  */
 export function describeValue(value, returned) {
   if (value === undefined || value instanceof Timeout || value instanceof Immediate) return {};
+  let json;
+  // After printing, a last expression is seldom meant as a result.
+  if (
+    findsPromise(() => {
+      json = asJson(value);
+    }) &&
+    (returned || !activity.printed)
+  ) {
+    write(
+      2,
+      "warning: the script's value holds a promise. Is an `await` or `await Promise.all(…)` missing?\n",
+    );
+  }
+  return { json, returned };
+}
+
+/** @param {unknown} value */
+function asJson(value) {
   try {
     const isNumeric = typeof value !== "number" || Number.isFinite(value);
     const json = (isNumeric ? native.stringifyJson(value, 0) : undefined) ?? stringify(value, refusingLoss());
-    if (json !== undefined) return { json, returned };
+    if (json !== undefined) return json;
   } catch {
     // It is not JSON, so it is printed.
   }
-  return { json: stringify(printed(value)), returned };
+  return stringify(printed(value));
 }
 
 /** A replacer that stops at what JSON would silently empty, such as a `Map`, and at great depth. */
@@ -71,20 +92,27 @@ function printed(value) {
  */
 export function describeError(error, known) {
   const frames = framesOf(error);
+  const message = "Uncaught error that cannot be printed";
+  /** @type {Outcome["error"]} */
+  let described = { kind: "exception", message, line: scriptLine(frames), traceback: "" };
   try {
-    let traceback = formatFrames(frames);
-    let line = scriptLine(frames);
-    for (const [label, cause] of causesOf(error)) {
-      traceback += `\n${label}: ${headline(cause)}${formatFrames(framesOf(cause))}`;
-      line ??= scriptLine(framesOf(cause));
-    }
-    line ??= known.line;
-    const message = error instanceof Error ? headline(error) : `Uncaught ${printed(error)}`;
-    return { error: { kind: known.kind ?? errorKind(error), message, line, traceback: traceback.slice(1) } };
+    // The error's getters may try to print or exit, though the script has ended.
+    native.catchUnwind(() => {
+      let traceback = formatFrames(frames);
+      let line = scriptLine(frames);
+      for (const [label, cause] of causesOf(error)) {
+        traceback += `\n${label}: ${headline(cause)}${formatFrames(framesOf(cause))}`;
+        line ??= scriptLine(framesOf(cause));
+      }
+      line ??= known.line;
+      const message =
+        error instanceof Error ? withHint(headline(error), frames[0]) : `Uncaught ${printed(error)}`;
+      described = { kind: known.kind ?? errorKind(error), message, line, traceback: traceback.slice(1) };
+    });
   } catch {
-    const message = "Uncaught error that cannot be printed";
-    return { error: { kind: "exception", message, line: scriptLine(frames), traceback: "" } };
+    // One of its getters threw.
   }
+  return { error: described };
 }
 
 /**

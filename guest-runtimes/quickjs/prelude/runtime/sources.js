@@ -4,7 +4,7 @@ import { native } from "../native.js";
 import { reword } from "./wording.js";
 
 /** @import { Locate, Mode } from "../../native.js" */
-/** @typedef {{ name: string, path: string, mode: Mode, code: string, locate: Locate }} Source */
+/** @typedef {{ name: string, path: string, mode: Mode, text: string, code: string, locate: Locate }} Source */
 /** @typedef {{ source: Source, line: number, column: number, caller: string }} Frame */
 
 const CODE_CONTEXT_BYTES = 160;
@@ -33,7 +33,7 @@ export const currentScript = () => current;
 export function compile(text, name, mode) {
   const path = `/tmp/${name.slice(name.lastIndexOf("/") + 1)}`;
   /** @type {Source} */
-  const source = { name, path, mode, code: "", locate: (line, column) => [line, column] };
+  const source = { name, path, mode, text, code: "", locate: (line, column) => [line, column] };
   if (mode !== "module") current = source;
   const translation = native.translate(text, mode);
   if ("error" in translation) {
@@ -43,6 +43,21 @@ export function compile(text, name, mode) {
   const fileName = `source ${sources.size}`;
   sources.set(fileName, Object.assign(source, translation));
   return /** @type {any} */ (native.evaluate(translation.code, fileName));
+}
+
+/**
+ * Throws if a skill could never be imported. None of it runs.
+ * @param {string} text
+ */
+export function checkSkillSyntax(text) {
+  try {
+    compile(text, "skill", "module");
+  } catch (error) {
+    if (!(error instanceof SyntaxError)) throw error;
+    const [frame] = framesOf(error);
+    const place = frame?.source.text === text ? ` on its line ${frame.line}` : "";
+    throw new SyntaxError(`The skill was not saved, because of an error${place}: ${error.message}`);
+  }
 }
 
 /** Notes where the script is now, more cheaply than a whole error would. */

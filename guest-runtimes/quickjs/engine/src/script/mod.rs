@@ -82,11 +82,11 @@ fn translate(source: &str, mode: Mode) -> std::result::Result<SourceMap, SyntaxE
     if let Ok(program) = &as_javascript
         && !may_call_with_types(source)
     {
-        return Ok(rewrite::rewrite(program, Origins::same(source), mode));
+        return Ok(rewrite::rewrite(program, Origins::same(source), mode, &[]));
     }
-    let (code, origins) = match (typescript::strip(&allocator, source), as_javascript) {
+    let (code, origins, dropped) = match (typescript::strip(&allocator, source), as_javascript) {
         (Ok(stripped), _) => stripped,
-        (Err(_), Ok(program)) => return Ok(rewrite::rewrite(&program, Origins::same(source), mode)),
+        (Err(_), Ok(program)) => return Ok(rewrite::rewrite(&program, Origins::same(source), mode, &[])),
         // As a statement, a function must have a name.
         (Err(_), Err(_)) if starts_with_anonymous_function(source) => {
             return translate(&format!("export default {source}"), mode);
@@ -94,7 +94,7 @@ fn translate(source: &str, mode: Mode) -> std::result::Result<SourceMap, SyntaxE
         (Err(error), Err(_)) => return Err(error),
     };
     match parse(&allocator, &code, SourceType::mjs()) {
-        Ok(program) => Ok(rewrite::rewrite(&program, origins, mode)),
+        Ok(program) => Ok(rewrite::rewrite(&program, origins, mode, &dropped)),
         Err(error) => Err(SyntaxError { position: origins.original(error.position), ..error }),
     }
 }

@@ -9,6 +9,10 @@ use oxc_span::{GetSpan, Span};
 
 use super::positions::{Origins, Segment, SourceMap};
 use super::survey::{self, Patch};
+use super::typescript::DroppedImport;
+
+/// The script's way out. A session that declares one of these must not lose it for good.
+const NEVER_KEPT: [&str; 2] = ["mcp", "servers"];
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Mode {
@@ -19,7 +23,12 @@ pub(super) enum Mode {
     Module,
 }
 
-pub(super) fn rewrite(program: &Program<'_>, origins: Origins, mode: Mode) -> SourceMap {
+pub(super) fn rewrite(
+    program: &Program<'_>,
+    origins: Origins,
+    mode: Mode,
+    dropped: &[DroppedImport],
+) -> SourceMap {
     let mut rewriter = Rewriter {
         program,
         mode,
@@ -28,7 +37,7 @@ pub(super) fn rewrite(program: &Program<'_>, origins: Origins, mode: Mode) -> So
         segments: Vec::new(),
         entry: None,
     };
-    rewriter.program();
+    rewriter.program(dropped);
     SourceMap::new(rewriter.code, rewriter.segments, origins)
 }
 
@@ -43,11 +52,18 @@ struct Rewriter<'p, 'a> {
 }
 
 impl Rewriter<'_, '_> {
-    fn program(&mut self) {
+    fn program(&mut self, dropped: &[DroppedImport]) {
         let body = &self.program.body;
         self.add(0, "(async function ($link) {");
+        for import in dropped {
+            self.restore(import);
+        }
         for statement in body {
             self.hoist(statement);
+        }
+        // Models used to a REPL write `total = 0`, which strict code would refuse.
+        for (name, at) in survey::assigned_names(self.program) {
+            self.declare_global(at, &name);
         }
         // Stripping types leaves `export {}` behind.
         let acting: Vec<&Statement> = body
@@ -61,6 +77,10 @@ impl Rewriter<'_, '_> {
         if let [only] = acting[..] {
             self.enter_lone_function(only);
         }
+        self.enter_module_exports();
+        self.note_uncalled_main();
+        // QuickJS counts the columns of its first line differently.
+        self.add(0, "\n");
         for (index, statement) in acting.iter().enumerate() {
             match statement {
                 Statement::ExpressionStatement(last)
@@ -114,15 +134,6 @@ impl Rewriter<'_, '_> {
                     None => self.add(at, &format!("$link.forwardAll({load});")),
                 }
             }
-            // Models used to a REPL write `total = 0`, which strict code would refuse.
-            Statement::ExpressionStatement(statement) => {
-                if let Expression::AssignmentExpression(assignment) = &statement.expression
-                    && let AssignmentTarget::AssignmentTargetIdentifier(target) = &assignment.left
-                    && assignment.operator.is_assign()
-                {
-                    self.add(at, &format!("$link.keep({:?});", target.name.as_str()));
-                }
-            }
             _ => {
                 if let Some(declaration) = statement.as_declaration() {
                     self.hoist_declaration(declaration);
@@ -159,6 +170,17 @@ impl Rewriter<'_, '_> {
         }
     }
 
+    /// A later script may want an import that this one has no use for.
+    fn restore(&mut self, import: &DroppedImport) {
+        let DroppedImport { from, imported, local, is_used_as_type } = import;
+        if self.mode == Mode::Session && !NEVER_KEPT.contains(&local.as_str()) {
+            self.add(
+                0,
+                &format!("await $link.restore({from:?}, {imported:?}, {local:?}, {is_used_as_type});"),
+            );
+        }
+    }
+
     fn export(&mut self, at: u32, exported: &str, local: &str) {
         if self.mode == Mode::Module {
             self.add(at, &format!("$link.export({exported:?}, () => {local});"));
@@ -167,6 +189,14 @@ impl Rewriter<'_, '_> {
 
     fn keep(&mut self, at: u32, name: &str) {
         if self.mode == Mode::Session {
+            self.declare_global(at, name);
+        }
+    }
+
+    fn declare_global(&mut self, at: u32, name: &str) {
+        if self.mode == Mode::Session && NEVER_KEPT.contains(&name) {
+            self.add(at, &format!("var {name} = {name} ?? $link.shadow({name:?}, () => {name});"));
+        } else {
             self.add(at, &format!("$link.keep({name:?});"));
         }
     }
@@ -189,17 +219,38 @@ impl Rewriter<'_, '_> {
             && !matches!(declaration, Declaration::VariableDeclaration(it) if it.kind.is_using())
     }
 
-    /// In a session a lone function is a definition for later, unless it is called `main`.
+    /// In a session a lone function is a definition for later.
     fn enter_lone_function(&mut self, statement: &Statement<'_>) {
-        let declaration = match statement {
-            Statement::ExportDeclaration(export) => Some(&export.declaration),
-            _ => statement.as_declaration(),
-        };
-        if let Some(declaration @ Declaration::FunctionDeclaration(_)) = declaration
+        if let Some(declaration @ Declaration::FunctionDeclaration(_)) = declaration_in(statement)
             && let [name] = declared_names(declaration)[..]
-            && (self.mode == Mode::Script || (self.mode == Mode::Session && name == "main"))
+            && self.mode == Mode::Script
         {
             self.entry = Some((name.to_owned(), statement.span()));
+        }
+    }
+
+    /// `module.exports = f` is CommonJS for `export default f`.
+    fn enter_module_exports(&mut self) {
+        let program = self.program;
+        let Some((value, span)) = program.body.iter().find_map(module_exports) else { return };
+        let is_uncalled = match value {
+            Expression::Identifier(identifier) => !survey::mentions(program, identifier.name.as_str(), span),
+            _ => value.is_function(),
+        };
+        if is_uncalled && self.mode != Mode::Module && !survey::mentions(program, "module", span) {
+            self.entry = Some(("module.exports".to_owned(), span));
+        }
+    }
+
+    fn note_uncalled_main(&mut self) {
+        let program = self.program;
+        let mut declarations = program.body.iter().filter_map(declaration_in);
+        if self.mode == Mode::Script
+            && self.entry.is_none()
+            && let Some(main) = declarations.find(|it| declared_names(it).contains(&"main"))
+            && !survey::mentions(program, "main", main.span())
+        {
+            self.add(main.span().start, "$link.uncalledMain = () => main;");
         }
     }
 
@@ -249,7 +300,9 @@ impl Rewriter<'_, '_> {
             Some(_) => self.copy(span),
             None => self.wrap("const $default = (", span, ");"),
         }
-        if let (Mode::Session, Some(name)) = (self.mode, declared) {
+        if let (Mode::Session, Some(name)) = (self.mode, declared)
+            && !NEVER_KEPT.contains(&name)
+        {
             self.add(span.end, &format!("globalThis.{name} = {name};"));
         }
         let variable = declared.unwrap_or("$default");
@@ -311,6 +364,26 @@ impl Rewriter<'_, '_> {
         self.segments.push(Segment { code_offset: self.code.len(), javascript_offset: at as usize, copied });
         self.code.push_str(text);
     }
+}
+
+fn declaration_in<'s, 'a>(statement: &'s Statement<'a>) -> Option<&'s Declaration<'a>> {
+    match statement {
+        Statement::ExportDeclaration(export) => Some(&export.declaration),
+        _ => statement.as_declaration(),
+    }
+}
+
+/// What the statement assigns to `module.exports`, and the statement's span.
+fn module_exports<'s, 'a>(statement: &'s Statement<'a>) -> Option<(&'s Expression<'a>, Span)> {
+    if let Statement::ExpressionStatement(statement) = statement
+        && let Expression::AssignmentExpression(assignment) = &statement.expression
+        && let AssignmentTarget::StaticMemberExpression(target) = &assignment.left
+        && target.object.is_specific_id("module")
+        && target.property.name.as_str() == "exports"
+    {
+        return Some((assignment.right.without_parentheses(), statement.span));
+    }
+    None
 }
 
 fn declared_names<'d>(declaration: &'d Declaration<'_>) -> Vec<&'d str> {

@@ -1,9 +1,10 @@
-//! One walk over a program, for the changes and facts that lie below its top level.
+//! Walks over a program, for the changes and facts that lie below its top level.
 
 use oxc_allocator::ArenaVec;
 use oxc_ast::ast::{
-    ArrowFunctionExpression, AwaitExpression, ForOfStatement, FunctionBody, IdentifierReference,
-    ImportExpression, ImportMeta, Program, Statement,
+    ArrowFunctionExpression, AssignmentTargetPropertyIdentifier, AwaitExpression, Expression, ForOfStatement,
+    ForStatementInit, FunctionBody, IdentifierReference, ImportExpression, ImportMeta, Program,
+    SimpleAssignmentTarget, Statement,
 };
 use oxc_ast_visit::{Visit, walk};
 use oxc_span::{GetSpan, Span};
@@ -108,4 +109,61 @@ pub(super) fn mentions(program: &Program<'_>, name: &str, except: Span) -> bool 
     let mut search = Search { name, except, found: false };
     search.visit_program(program);
     search.found
+}
+
+/// The names assigned by top-level statements and by the heads of loops outside functions, with offsets.
+pub(super) fn assigned_names(program: &Program<'_>) -> Vec<(String, u32)> {
+    let mut assigned = Assigned(Vec::new());
+    for statement in &program.body {
+        match statement {
+            Statement::ExpressionStatement(statement) => assigned.assignments(&statement.expression),
+            _ => assigned.visit_statement(statement),
+        }
+    }
+    assigned.0
+}
+
+struct Assigned(Vec<(String, u32)>);
+
+impl Assigned {
+    fn assignments(&mut self, expression: &Expression<'_>) {
+        match expression.without_parentheses() {
+            Expression::AssignmentExpression(assignment) if assignment.operator.is_assign() => {
+                self.visit_assignment_target(&assignment.left);
+                self.assignments(&assignment.right);
+            }
+            Expression::SequenceExpression(sequence) => {
+                for each in &sequence.expressions {
+                    self.assignments(each);
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn note(&mut self, identifier: &IdentifierReference<'_>) {
+        self.0.push((identifier.name.as_str().to_owned(), identifier.span.start));
+    }
+}
+
+impl<'a> Visit<'a> for Assigned {
+    fn visit_expression(&mut self, _: &Expression<'a>) {}
+
+    fn visit_function_body(&mut self, _: &FunctionBody<'a>) {}
+
+    fn visit_for_statement_init(&mut self, it: &ForStatementInit<'a>) {
+        if let Some(expression) = it.as_expression() {
+            self.assignments(expression);
+        }
+    }
+
+    fn visit_simple_assignment_target(&mut self, it: &SimpleAssignmentTarget<'a>) {
+        if let SimpleAssignmentTarget::AssignmentTargetIdentifier(identifier) = it {
+            self.note(identifier);
+        }
+    }
+
+    fn visit_assignment_target_property_identifier(&mut self, it: &AssignmentTargetPropertyIdentifier<'a>) {
+        self.note(&it.binding);
+    }
 }
