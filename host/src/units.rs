@@ -7,6 +7,9 @@ use jiff::SignedDuration;
 use serde::de::{Deserialize, Deserializer, Error};
 use serde_json::Value;
 
+/// Models tokenise differently, so token counts are estimates.
+pub(crate) const BYTES_PER_TOKEN: usize = 4;
+
 /// As good as for ever, and still safe to add to the clock.
 pub(crate) const LONGEST: Duration = Duration::from_hours(24 * 365 * 10);
 

@@ -141,15 +141,18 @@ fn masked_tokens_still_turn_back_after_a_restart() {
 }
 
 #[test]
-fn executions_take_turns() {
+fn executions_take_turns_in_the_order_they_were_sent() {
     let project = Project::empty();
     let mut server = project.serve(&[]);
-    js(&mut server, "let n = 0").ok();
-    let code = "const seen = n; await new Promise(done => setTimeout(done, 5)); n = seen + 1";
-    let ids: Vec<_> =
-        (0..10).map(|_| server.begin_call("execute_code", json!({"session": "s", "code": code}))).collect();
-    ids.into_iter().for_each(|id| drop(server.reply(id).ok()));
-    assert_eq!(js(&mut server, "n").ok(), "10");
+    let turn = |n| {
+        format!(
+            "{{ const seen = globalThis.order ?? []; await new Promise(setImmediate); globalThis.order = [...seen, {n}] }}"
+        )
+    };
+    for n in 0..30 {
+        server.begin_call("execute_code", json!({"session": "s", "code": turn(n)}));
+    }
+    assert_eq!(js(&mut server, "order").ok(), json!((0..30).collect::<Vec<_>>()).to_string());
 }
 
 #[test]

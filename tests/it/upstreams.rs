@@ -159,3 +159,22 @@ fn a_login_lets_scripts_in_and_keeps_its_token_from_them() {
     assert_has(&login.stdout, "Logged in to `test`");
     assert_eq!(project.cli(&run).exits(0).stdout, "Bearer [redacted:credential]\n");
 }
+
+#[test]
+fn a_url_that_leads_back_to_the_server_itself_is_refused() {
+    let address = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().to_string();
+    let project =
+        Project::with_config(&json!({"mcpServers": {"me": {"url": format!("http://{address}/mcp")}}}));
+    let mut server =
+        project.command(&["serve", "--http", &address]).stderr(std::process::Stdio::null()).spawn().unwrap();
+    crate::support::eventually("it listens", || std::net::TcpStream::connect(&address).is_ok());
+    // Another process may call it. Its own call to itself is what fails.
+    let ran = project.cli(&[
+        "run",
+        "-e",
+        "await servers.me.execute_code({code: 'await servers.me.list_mcp_tools()'})",
+    ]);
+    server.kill().unwrap();
+    server.wait().unwrap();
+    crate::support::assert_has(&ran.stderr, "points back at wasm-exec itself");
+}

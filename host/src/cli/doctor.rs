@@ -15,11 +15,9 @@ use crate::discovery::Detail;
 use crate::mcp::toolbox::{INSTRUCTIONS, Toolbox};
 use crate::text::escape_controls;
 use crate::tool::Tool;
+use crate::units::BYTES_PER_TOKEN;
 use crate::units::count;
 use crate::{Config, Executor};
-
-/// Models tokenise differently, so token counts are estimates.
-const BYTES_PER_TOKEN: usize = 4;
 
 #[derive(clap::Args)]
 pub(crate) struct Args {

@@ -137,7 +137,7 @@ impl Comparer {
 impl Tools {
     async fn call(&self, call: &model::ToolCall) -> String {
         let arguments = if call.arguments.trim().is_empty() { "{}" } else { &call.arguments };
-        let reply = match (serde_json::from_str::<Map<_, _>>(arguments), self) {
+        let reply = match (crate::json::parse::<Map<_, _>>(arguments.as_bytes()), self) {
             (Err(error), _) => Reply::error(format!("the arguments are not a JSON object: {error}")),
             (Ok(arguments), Self::Direct(tools, access)) => tools.call(access, &call.name, arguments).await,
             (Ok(arguments), Self::Scripted(toolbox, caller)) => {

@@ -106,7 +106,7 @@ impl Model {
                 continue;
             }
             let bytes = read_bounded(response).await?;
-            let reply: Value = serde_json::from_slice(&bytes).unwrap_or_default();
+            let reply: Value = crate::json::parse(&bytes).unwrap_or_default();
             if status.is_success() && reply["choices"][0]["message"].is_object() {
                 return Ok(Completion::new(&reply, started.elapsed()));
             }

@@ -14,6 +14,7 @@ use subtle::ConstantTimeEq;
 
 use super::{App, Problem};
 use crate::text::clip;
+use crate::upstream::VIA;
 
 const CONTENT_POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; \
     connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; \
@@ -51,6 +52,12 @@ impl Guard {
                 format!("{name} `{}` is not this server; `--allow-host` adds a name", clip(&value, 100));
             Problem::new(StatusCode::FORBIDDEN, message)
         };
+        if headers.get_all(header::VIA).iter().any(|via| via.to_str().is_ok_and(|via| via.contains(&*VIA))) {
+            return Err(Problem::new(
+                StatusCode::LOOP_DETECTED,
+                "this entry points back at wasm-exec itself; remove it",
+            ));
+        }
         let host = headers.get(header::HOST).and_then(|host| Authority::try_from(host.as_bytes()).ok());
         let host = host
             .filter(|host| self.is_ours(host))

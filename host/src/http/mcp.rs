@@ -92,6 +92,7 @@ pub(super) async fn handle(
 ) -> Result<Response, Problem> {
     let (mut parts, body) = request.into_parts();
     let body = read_body(&app, Request::from_parts(parts.clone(), body)).await?;
+    crate::json::refuse_reserved_key(&body).map_err(|error| Problem::bad_request(error.to_string()))?;
     let ticket = match serde_json::from_slice::<Peek>(&body) {
         Ok(Peek { method, .. }) if method != "tools/call" => Err(method),
         Ok(Peek { params: Some(PeekParams { request_state: Some(_) }), .. }) => {

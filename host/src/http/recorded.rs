@@ -121,6 +121,7 @@ fn calls(events: Vec<Event>) -> (Vec<CallRecord>, usize) {
                     end_us: now,
                     arguments: clip(&arguments, 200).into_owned(),
                     read_only: target.read_only,
+                    result: String::new(),
                 };
                 records.insert(id, record);
             }

@@ -21,12 +21,12 @@ use super::{App, Problem};
 use crate::mcp::toolbox::Runner;
 use crate::sync::lock;
 use crate::text::clip;
+use crate::units::BYTES_PER_TOKEN;
 use crate::{Executor, Language, Report, Request};
 
 pub(super) const MAX_RUNS: usize = 200;
 /// Scripts, output and traces are as large as their authors like.
 const MAX_KEPT_BYTES: usize = 64 << 20;
-const BYTES_PER_TOKEN: usize = 4;
 
 pub(super) struct Runs {
     executor: Executor,

@@ -9,6 +9,7 @@ use tokio::task::JoinHandle;
 use tokio_util::sync::DropGuard;
 
 use super::Server;
+use super::arrival::Arrival;
 use super::toolbox::Reply;
 use crate::caller::Caller;
 
@@ -32,15 +33,23 @@ pub(super) struct Question {
 }
 
 impl Flight {
-    pub fn start(server: &Arc<Server>, tool: String, arguments: Map<String, Value>) -> Self {
+    pub fn start(
+        server: &Arc<Server>,
+        tool: String,
+        arguments: Map<String, Value>,
+        arrival: Option<Arrival>,
+    ) -> Self {
         let (question_sender, questions) = mpsc::channel(1);
         let (progress_sender, progress) = mpsc::channel(PROGRESS_BACKLOG);
         let caller = Arc::new(Relay { questions: question_sender, progress: progress_sender });
         let cancel = server.closing.child_token();
-        let reply = server.calls.spawn({
-            let (server, tool, cancel) = (server.clone(), tool.clone(), cancel.clone());
-            async move { server.toolbox.call(&tool, arguments, caller, cancel).await }
-        });
+        let reply =
+            server.calls.spawn({
+                let (server, tool, cancel) = (server.clone(), tool.clone(), cancel.clone());
+                async move {
+                    Arrival::in_order(arrival, server.toolbox.call(&tool, arguments, caller, cancel)).await
+                }
+            });
         Self { tool, reply, questions, progress, cancel: cancel.drop_guard() }
     }
 

@@ -85,16 +85,21 @@ impl ServerHandler for Handler {
     async fn call_tool(
         &self,
         request: CallToolRequestParams,
-        context: Context,
+        mut context: Context,
     ) -> Result<CallToolResponse, ErrorData> {
-        let client = self.client(&context);
+        let (client, arrival) = (self.client(&context), context.extensions.remove());
         let watch = self.server.abandoned.watch(&client, context.ct.clone());
         let mut flight = match request.request_state {
             // A retry that lost its handle. Starting afresh would repeat what the script has done.
             None if request.input_responses.as_ref().is_some_and(|answers| !answers.is_empty()) => {
                 return Err(expired());
             }
-            None => Flight::start(&self.server, request.name.into(), request.arguments.unwrap_or_default()),
+            None => Flight::start(
+                &self.server,
+                request.name.into(),
+                request.arguments.unwrap_or_default(),
+                arrival,
+            ),
             Some(handle) => {
                 let (flight, question) =
                     self.server.parking.take(&handle, &request.name).ok_or_else(expired)?;

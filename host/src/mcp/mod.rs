@@ -4,6 +4,7 @@
 //! to its client, in that request's reply or else in the next.
 
 mod abandoned;
+mod arrival;
 mod flight;
 mod handler;
 mod parking;

@@ -31,7 +31,7 @@ use std::sync::{Arc, Mutex};
 
 use tokio_util::sync::CancellationToken;
 
-pub(crate) use self::http::install_tls;
+pub(crate) use self::http::{VIA, install_tls};
 #[cfg(test)]
 use self::server::State;
 pub(crate) use self::server::Upstream;

@@ -12,6 +12,8 @@ use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
 use super::lines::Line;
+use crate::json;
+use crate::mcp::arrival::Arrivals;
 use crate::text::clip;
 use crate::units::show_size;
 
@@ -37,7 +39,7 @@ struct CallParams {
 }
 
 /// `None` for a line that needs no answer.
-pub(super) fn parse(line: Line) -> Result<Option<ClientJsonRpcMessage>, Value> {
+pub(super) fn parse(line: Line, arrivals: &mut Arrivals) -> Result<Option<ClientJsonRpcMessage>, Value> {
     let line = match &line {
         Line::Whole(line) => line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line).trim_ascii(),
         Line::TooLong { limit, head, tail } => {
@@ -58,14 +60,16 @@ pub(super) fn parse(line: Line) -> Result<Option<ClientJsonRpcMessage>, Value> {
         Envelope { jsonrpc: Some(_), id: Some(id), method: Some(method), params }
             if method == "tools/call" =>
         {
-            match serde_json::from_str(params.map_or("{}", RawValue::get)) {
-                Ok(params) => Ok(Some(ClientJsonRpcMessage::request(to_request(params).into(), id))),
+            match json::parse(params.map_or("{}", RawValue::get).as_bytes()) {
+                Ok(params) => {
+                    Ok(Some(ClientJsonRpcMessage::request(to_request(params, arrivals).into(), id)))
+                }
                 Err(error) => {
                     Err(refusal(Some(id), ErrorCode::INVALID_PARAMS, format_args!("`params`: {error}")))
                 }
             }
         }
-        Envelope { id, method, .. } => match serde_json::from_slice(line) {
+        Envelope { id, method, .. } => match json::parse(line) {
             Ok(message) => Ok(Some(message)),
             Err(_) if id.is_none() && method.is_some() => Ok(None),
             Err(error) => Err(refusal(id.filter(|_| method.is_some()), ErrorCode::INVALID_REQUEST, error)),
@@ -73,13 +77,17 @@ pub(super) fn parse(line: Line) -> Result<Option<ClientJsonRpcMessage>, Value> {
     }
 }
 
-fn to_request(call: CallParams) -> CallToolRequest {
+fn to_request(call: CallParams, arrivals: &mut Arrivals) -> CallToolRequest {
+    let has_session = call.arguments.as_ref().is_some_and(|arguments| arguments.contains_key("session"));
     let mut params = CallToolRequestParams::new(call.name);
     params.arguments = call.arguments;
     params.input_responses = call.input_responses;
     params.request_state = call.request_state;
     let mut request = CallToolRequest::new(params);
     request.extensions.insert(call.meta.unwrap_or_default());
+    if has_session {
+        request.extensions.insert(arrivals.next());
+    }
     request
 }
 

@@ -17,6 +17,7 @@ use tokio::sync::mpsc;
 use tokio::task::JoinHandle;
 
 use self::lines::Lines;
+use super::arrival::Arrivals;
 use super::{Handler, Server};
 
 /// Replies waiting for a client that is slow to read. Past this, we stop reading its requests.
@@ -36,6 +37,7 @@ pub(crate) async fn serve(server: &Arc<Server>) -> anyhow::Result<()> {
         outbox,
         refusal: None,
         has_asked: false,
+        arrivals: Arrivals::default(),
     };
     match Handler::new(server.clone()).serve(transport).await {
         Ok(running) => drop(running.waiting().await?),
@@ -92,6 +94,7 @@ struct Stdio {
     refusal: Option<Vec<u8>>,
     /// Whether we have sent a request. rmcp hangs up on a response that comes before the handshake.
     has_asked: bool,
+    arrivals: Arrivals,
 }
 
 impl Transport<RoleServer> for Stdio {
@@ -116,7 +119,7 @@ impl Transport<RoleServer> for Stdio {
                 let place = self.outbox.reserve().await.ok()?;
                 place.send(self.refusal.take()?);
             }
-            match message::parse(self.lines.next().await?) {
+            match message::parse(self.lines.next().await?, &mut self.arrivals) {
                 Ok(Some(JsonRpcMessage::Response(_) | JsonRpcMessage::Error(_))) if !self.has_asked => {}
                 Ok(Some(message)) => return Some(message),
                 Ok(None) => {}

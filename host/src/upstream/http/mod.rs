@@ -73,7 +73,10 @@ impl Endpoint {
     }
 
     fn request(&self, method: Method, url: &Url) -> RequestBuilder {
-        self.client.request(method, url.clone()).headers(self.headers.clone())
+        self.client
+            .request(method, url.clone())
+            .headers(self.headers.clone())
+            .header(reqwest::header::VIA, &*VIA)
     }
 
     /// Sends it with the login, if there is one, and once more if that had to be renewed.
@@ -143,6 +146,11 @@ impl Endpoint {
         Err(unavailable(format!("{need}; ask the user to run `wasm-exec login {}`", self.name)))
     }
 }
+
+/// Marks this process's requests, so that it knows one that comes back to it.
+pub(crate) static VIA: std::sync::LazyLock<String> = std::sync::LazyLock::new(|| {
+    format!("1.1 wasm-exec-{}", hex::encode(crate::storage::random_bytes::<8>()))
+});
 
 pub(super) fn parse_url(remote: &Remote) -> Result<Url, Failure> {
     let url = Url::parse(&remote.url).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
