@@ -130,7 +130,8 @@ class Bench:
             clients = [Client(port) for _ in range(runs)]
             languages = ["javascript", "python"] * runs
             tasks = [
-                asyncio.create_task(client.execute(code, language)) for client, language in zip(clients, languages)
+                asyncio.create_task(client.execute(code, language))
+                for client, language in zip(clients, languages, strict=False)
             ]
             while len(self.log.read_text().split()) < runs and not any(task.done() for task in tasks):
                 await asyncio.sleep(0.2)
@@ -138,7 +139,7 @@ class Bench:
             ended = [task.exception() or task.result() for task in tasks if task.done()]
             proportional = kib(Path(f"/proc/{process.pid}/smaps_rollup"), "Pss") / 1024
             peak = kib(Path(f"/proc/{process.pid}/status"), "VmHWM") / 1024
-            for task, client in zip(tasks, clients):
+            for task, client in zip(tasks, clients, strict=False):
                 task.cancel()
                 client.close()
         print(f"{runs - len(ended)} runs waiting at once, half in each language: ", end="")

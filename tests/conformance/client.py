@@ -33,9 +33,7 @@ READ_EACH = "for (const {uri} of await mcp.listResources('s')) await mcp.readRes
 SCRIPTS = {
     "tools_call": call("add_numbers", {"a": 5, "b": 3}),
     "http-standard-headers": CALL_EACH + READ_EACH,
-    "http-custom-headers": "".join(
-        call(each["name"], each["arguments"]) for each in CONTEXT.get("toolCalls", [])
-    ),
+    "http-custom-headers": "".join(call(each["name"], each["arguments"]) for each in CONTEXT.get("toolCalls", [])),
     "json-schema-2020-12-preservation": """
         const [subject, echo] = await mcp.listTools('s');
         await mcp.call('s', echo, {schema: (await mcp.describe('s', subject)).inputSchema})""",
@@ -62,9 +60,7 @@ def execute(binary, code):
 
     with server:
         client = {"name": "conformance", "version": "1"}
-        request(
-            1, "initialize", protocolVersion="2025-11-25", capabilities={"elicitation": {}}, clientInfo=client
-        )
+        request(1, "initialize", protocolVersion="2025-11-25", capabilities={"elicitation": {}}, clientInfo=client)
         send(method="notifications/initialized")
         result = request(2, "tools/call", name="execute_code", arguments={"code": code})
         server.stdin.close()

@@ -50,15 +50,18 @@ struct Route {
 impl Access {
     /// Dropping the future cancels the call upstream.
     pub async fn call(self: Arc<Self>, call: Call, progress: Arc<Progress>) -> Answer {
+        let is_logged = self.broker.audit.as_ref().is_some_and(|audit| audit.with_arguments);
+        // Held only if the log needs them, so that large ones can be moved upstream and not copied.
+        let arguments = if is_logged { call.arguments.clone() } else { Arc::default() };
         let mut line = AuditOnDrop {
             access: &self,
-            call: &call,
+            arguments,
             progress: &progress,
             started: Instant::now(),
             outcome: None,
         };
         let outcome =
-            self.attempt(&call, &progress).await.map_err(|failure| self.sanitise(failure, &progress));
+            self.attempt(call, &progress).await.map_err(|failure| self.sanitise(failure, &progress));
         let answer = Answer {
             target: lock(&progress.0).target.clone(),
             outcome: outcome.map(Arc::new),
@@ -114,23 +117,26 @@ impl Access {
         self.audit_call(&answer.target, &call.arguments, decision, outcome_name(answer), Instant::now());
     }
 
-    async fn attempt(&self, call: &Call, progress: &Progress) -> Result<Value, Failure> {
+    async fn attempt(&self, call: Call, progress: &Progress) -> Result<Value, Failure> {
         let broker = &self.broker;
         let decide = |decision| lock(&progress.0).decision = decision;
-        let Route { upstream, tool, target } = self.route(call, true).await?;
+        let Route { upstream, tool, target } = self.route(&call, true).await?;
         let name = target.name();
         lock(&progress.0).target = target.clone();
 
         decide("denied");
         self.permit(&target.server, &target.tool, target.read_only)?;
         broker.redactor.refuse_marker(&call.arguments)?;
-        let mut arguments = Value::clone(&call.arguments);
-        broker.masker.unmask(
-            &mut arguments,
-            &target.server,
-            broker.policy.unmask.matches(&name),
-            &self.vault,
-        )?;
+        let mut arguments = call.arguments.clone();
+        if broker.masker.is_active() {
+            let from_anywhere = broker.policy.unmask.matches(&name);
+            broker.masker.unmask(
+                Arc::make_mut(&mut arguments),
+                &target.server,
+                from_anywhere,
+                &self.vault,
+            )?;
+        }
         decide("allowed");
         if let Some(tool) = &tool {
             self.check_arguments(&target.server, tool, &arguments, &call.arguments)?;
@@ -148,7 +154,8 @@ impl Access {
         }
 
         lock(&progress.0).sent = true;
-        let sending = self.send(&upstream, tool.as_deref(), call, arguments);
+        drop(call);
+        let sending = self.send(&upstream, tool.as_deref(), &target, Arc::unwrap_or_clone(arguments));
         let mut result = match timeout {
             None => sending.await?,
             Some(timeout) => tokio::time::timeout(timeout, sending).await.map_err(|_| {
@@ -232,7 +239,7 @@ impl Access {
         &self,
         upstream: &Arc<Upstream>,
         tool: Option<&Tool>,
-        call: &Call,
+        target: &Target,
         arguments: Value,
     ) -> Result<Value, Failure> {
         let caller = self.guarded_caller(upstream.name());
@@ -241,7 +248,7 @@ impl Access {
             (Some(_), _) => {
                 Err(Failure::new(FailureKind::InvalidArguments, "the arguments must be one object"))
             }
-            (None, _) if call.tool == LIST_RESOURCES => upstream.list_resources().await,
+            (None, _) if target.tool == LIST_RESOURCES => upstream.list_resources().await,
             (None, arguments) => {
                 upstream.read_resource(arguments["uri"].as_str().unwrap_or_default(), &caller).await
             }
@@ -297,7 +304,7 @@ fn outcome_name(answer: &Answer) -> &'static str {
 /// Writes a call's audit line however it ends, being dropped included.
 struct AuditOnDrop<'a> {
     access: &'a Access,
-    call: &'a Call,
+    arguments: Arc<Value>,
     progress: &'a Progress,
     started: Instant,
     outcome: Option<&'static str>,
@@ -307,6 +314,6 @@ impl Drop for AuditOnDrop<'_> {
     fn drop(&mut self) {
         let outcome = self.outcome.unwrap_or_else(|| outcome_name(&self.progress.abandoned()));
         let stage = lock(&self.progress.0);
-        self.access.audit_call(&stage.target, &self.call.arguments, stage.decision, outcome, self.started);
+        self.access.audit_call(&stage.target, &self.arguments, stage.decision, outcome, self.started);
     }
 }

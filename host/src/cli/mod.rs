@@ -67,6 +67,8 @@ enum Command {
 pub fn main() -> ExitCode {
     let Cli { command } = Cli::parse();
     start_logging();
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    return_large_buffers();
     let mut builder = match command {
         // One script needs one thread, and starts sooner without a pool of them.
         Command::Run(_) | Command::Replay(_) => tokio::runtime::Builder::new_current_thread(),
@@ -114,4 +116,13 @@ fn start_logging() {
     let lines =
         tracing_subscriber::fmt::layer().with_writer(std::io::stderr).with_target(false).without_time();
     tracing::subscriber::set_global_default(tracing_subscriber::registry().with(lines).with(ours)).ok();
+}
+
+/// Once glibc has freed one large buffer it keeps the next ones for itself, so a server that had
+/// met a few large results would hold hundreds of megabytes for good. A fixed threshold stops that.
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+#[expect(unsafe_code, reason = "the allocator's settings have no safe interface")]
+fn return_large_buffers() {
+    // SAFETY: `mallopt` takes no pointer, and no other thread has started yet.
+    unsafe { libc::mallopt(libc::M_MMAP_THRESHOLD, 512 * 1024) };
 }

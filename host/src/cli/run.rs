@@ -95,6 +95,8 @@ pub(crate) async fn main(args: Args) -> anyhow::Result<ExitCode> {
     }
     executor.broker().idle_globs().iter().for_each(|warning| terminal::complain("warning", warning));
     executor.shutdown().await;
+    // The process is about to end, which unmaps the pool sooner than taking it apart would.
+    std::mem::forget(executor.clone());
     Ok(signal.unwrap_or(exit_code(&report)))
 }
 

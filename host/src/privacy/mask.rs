@@ -55,6 +55,10 @@ impl Masker {
         Ok(masked.unwrap_or_else(|| text.to_owned()))
     }
 
+    pub fn is_active(&self) -> bool {
+        self.0.is_some()
+    }
+
     /// Turns tokens back for `server`: those that came from it, or with `any_origin` all of them.
     pub fn unmask(
         &self,

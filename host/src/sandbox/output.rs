@@ -32,7 +32,11 @@ pub(crate) struct Output {
 
 impl Output {
     pub(super) fn new(keep_bytes: usize, max_output_bytes: usize, echo: Option<Echo>) -> Self {
-        let capture = || Capture { keep_bytes, ..Capture::default() };
+        let capture = || Capture {
+            keep_bytes,
+            tail_bytes: keep_bytes.min(max_output_bytes).div_ceil(2),
+            ..Capture::default()
+        };
         Self {
             stdout: capture(),
             stderr: capture(),
@@ -83,6 +87,8 @@ impl Output {
 #[derive(Default)]
 pub(crate) struct Capture {
     keep_bytes: usize,
+    /// Half of the most that `cut` will be asked for.
+    tail_bytes: usize,
     head: String,
     tail: VecDeque<u8>,
     total_bytes: usize,
@@ -90,7 +96,7 @@ pub(crate) struct Capture {
 
 impl Capture {
     pub fn whole(text: String) -> Self {
-        Self { keep_bytes: text.len(), total_bytes: text.len(), head: text, tail: VecDeque::new() }
+        Self { keep_bytes: text.len(), total_bytes: text.len(), head: text, ..Self::default() }
     }
 
     fn push(&mut self, text: &str) {
@@ -100,7 +106,7 @@ impl Capture {
         self.head.push_str(head);
         self.total_bytes += text.len();
 
-        let tail_bytes = self.keep_bytes.div_ceil(2);
+        let tail_bytes = self.tail_bytes;
         let rest = &rest.as_bytes()[rest.len().saturating_sub(tail_bytes)..];
         self.tail.drain(..(self.tail.len() + rest.len()).saturating_sub(tail_bytes));
         self.tail.extend(rest);
@@ -146,7 +152,11 @@ mod tests {
                 .map(|_| (0..random.usize(..40)).map(|_| ['a', 'é', '字', '🙂'][random.usize(..4)]).collect())
                 .collect();
             let (text, max_bytes) = (pieces.concat(), random.usize(40..400));
-            let mut capture = Capture { keep_bytes: max_bytes + random.usize(..300), ..Capture::default() };
+            let mut capture = Capture {
+                keep_bytes: max_bytes + random.usize(..300),
+                tail_bytes: max_bytes.div_ceil(2),
+                ..Capture::default()
+            };
             pieces.iter().for_each(|piece| capture.push(piece));
 
             let cut = capture.cut(max_bytes);
