@@ -7,13 +7,25 @@ import { createRequire } from "node:module";
 const plan = JSON.parse(process.argv[2]);
 const { chromium } = createRequire(`${plan.tools}/`)("playwright-core");
 const browser = await chromium.launch({ executablePath: plan.chromium });
-const page = await browser.newPage({ viewport: { width: 1320, height: 900 }, deviceScaleFactor: plan.screenshots ? 1.5 : 1 });
+const page = await browser.newPage({
+  viewport: { width: 1320, height: 900 },
+  deviceScaleFactor: plan.screenshots ? 1.5 : 1,
+});
 page.setDefaultTimeout(90_000);
 
 const complaints = [];
 page.on("pageerror", (error) => complaints.push(error.message));
-page.on("console", (line) => line.type() === "error" && !line.text().includes("401") && complaints.push(line.text()));
-page.on("request", (request) => /^(blob|data):/.test(request.url()) || request.url().startsWith(plan.url) || complaints.push(request.url()));
+page.on(
+  "console",
+  (line) => line.type() === "error" && !line.text().includes("401") && complaints.push(line.text()),
+);
+page.on(
+  "request",
+  (request) =>
+    /^(blob|data):/.test(request.url()) ||
+    request.url().startsWith(plan.url) ||
+    complaints.push(request.url()),
+);
 
 const button = (name) => page.getByRole("button", { name, exact: true });
 const open = (name) => page.getByRole("navigation").getByRole("link", { name }).click();
@@ -35,10 +47,16 @@ async function inspect(view) {
   assert.equal(await page.locator("#injected").count(), 0, `markup was parsed in ${view}`);
   for (const width of [390, 1320]) {
     await page.setViewportSize({ width, height: 900 });
-    assert.ok(await page.evaluate(() => document.documentElement.scrollWidth <= innerWidth), `${view} overflows at ${width}`);
+    assert.ok(
+      await page.evaluate(() => document.documentElement.scrollWidth <= innerWidth),
+      `${view} overflows at ${width}`,
+    );
     for (const colorScheme of plan.screenshots ? ["dark", "light"] : []) {
       await page.emulateMedia({ colorScheme });
-      await page.screenshot({ path: `${plan.screenshots}/${view}-${width}-${colorScheme}.png`, fullPage: true });
+      await page.screenshot({
+        path: `${plan.screenshots}/${view}-${width}-${colorScheme}.png`,
+        fullPage: true,
+      });
     }
   }
 }
@@ -69,7 +87,10 @@ try {
   await open("Tools");
   await button("Run").click();
   await sees(".result .output", "fs");
-  await run("python", `import csv\ntext = await servers.fs.read_text_file(path="sales.csv")\nprint(max(int(row["revenue"]) for row in csv.DictReader(text.splitlines())))`);
+  await run(
+    "python",
+    `import csv\ntext = await servers.fs.read_text_file(path="sales.csv")\nprint(max(int(row["revenue"]) for row in csv.DictReader(text.splitlines())))`,
+  );
   await sees(".result .output", "10000");
   await run("typescript", `const notes = await servers.fs.read_text_file({ path: "notes.md" });`);
   await sees(".result .bad", "ENOENT");
@@ -80,7 +101,10 @@ try {
   await sees(".signature", "servers.fs.read_text_file(");
   await inspect("tools");
   await button("Add to script").click();
-  assert.match(await page.getByLabel("Script", { exact: true }).inputValue(), /read_text_file\(\{path: ""\}\)\n$/);
+  assert.match(
+    await page.getByLabel("Script", { exact: true }).inputValue(),
+    /read_text_file\(\{path: ""\}\)\n$/,
+  );
 
   await open("Compare");
   await page.getByLabel("Question").fill("What is the total revenue in sales.csv?");
@@ -104,7 +128,10 @@ try {
   await page.locator("summary", { hasText: plan.markup }).click();
   await sees(".signature", plan.markup);
   const quoted = JSON.stringify(plan.markup);
-  await run("javascript", `console.log(${quoted}); await servers.odd.hostile({ a: ${quoted} });\nthrow new Error(${quoted});`);
+  await run(
+    "javascript",
+    `console.log(${quoted}); await servers.odd.hostile({ a: ${quoted} });\nthrow new Error(${quoted});`,
+  );
   await sees(".result .output", plan.markup);
   await inspect("hostile-tools");
   await page.getByRole("link", { name: "Open the run" }).click();

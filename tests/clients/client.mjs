@@ -44,5 +44,7 @@ await client.connect(plan.url ? new Http(new URL(plan.url)) : new Stdio({ comman
 const tools = (await client.listTools()).tools.map((tool) => tool.name);
 const results = [];
 for (const request of plan.calls) results.push(await call(request));
-console.log(JSON.stringify({ version: client.getNegotiatedProtocolVersion?.(), tools, results, questions, progress }));
+console.log(
+  JSON.stringify({ version: client.getNegotiatedProtocolVersion?.(), tools, results, questions, progress }),
+);
 await client.close();
