@@ -11,10 +11,13 @@ use crate::sync::lock;
 
 const MAX_ENTRIES: usize = 256;
 
+/// Its id, when it was stored, and its contents.
+type Entry = (String, Instant, Arc<[u8]>);
+
 pub(crate) struct Shelf {
     folder: Option<PathBuf>,
     /// Oldest first. Used when there is no folder, or it cannot be written.
-    memory: Mutex<VecDeque<(String, Instant, Arc<[u8]>)>>,
+    memory: Mutex<VecDeque<Entry>>,
     max_bytes: usize,
     max_age: Duration,
 }

@@ -32,10 +32,11 @@ pub(crate) fn value(result: &Value, wrapped: bool) -> Result<Payload, Failure> {
     if let Some(inner) = structured.get("result").filter(|_| wrapped) {
         return Ok(inner.into());
     }
-    if let Some(inner) = only("content") {
-        if *inner == result["content"] || texts.as_ref().is_some_and(|texts| *inner == texts.join("\n")) {
-            return Ok(inner.into());
-        }
+    let repeats = |inner: &&Value| {
+        **inner == result["content"] || texts.as_ref().is_some_and(|texts| **inner == texts.join("\n"))
+    };
+    if let Some(inner) = only("content").filter(repeats) {
+        return Ok(inner.into());
     }
     Ok(match texts.as_deref() {
         _ if !structured.is_null() => structured.into(),

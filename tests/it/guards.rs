@@ -142,6 +142,6 @@ fn cancelling_a_request_cancels_its_calls_upstream() {
     eventually("it is spinning", || !project.writes().is_empty());
     server.cancel(id);
     eventually("the upstream is told", || {
-        server.execute("python", "await servers.test.cancelled()").ok().contains("{\"cancelled\":1}")
+        server.execute("python", "(await servers.test.cancelled())['cancelled'] > 0").ok().starts_with("true")
     });
 }

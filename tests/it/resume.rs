@@ -120,13 +120,10 @@ fn a_cancelled_run_is_named_in_the_next_reply_and_resumes_in_its_session() {
     let project = Project::new(json!({}));
     let mut server = project.serve(&[]);
     server.call("execute_code", json!({"session": "s", "code": "const base = 10"})).ok();
-    let writes =
-        "await servers.test.write({record: [base, Date.now(), Math.random()]}); await servers.test.count();";
+    let writes = "await servers.test.write({record: [base, Date.now(), Math.random()]}); await servers.test.write({record: 'next'});";
     let request =
         server.begin_call("execute_code", json!({"session": "s", "code": format!("{writes} for (;;);")}));
-    eventually("it is spinning", || {
-        server.execute("javascript", "await servers.test.echo()").text == "{}" && !project.writes().is_empty()
-    });
+    eventually("the first write has been answered", || project.writes().len() == 2);
     server.cancel(request);
     let mut text = String::new();
     eventually("a reply names it", || {
@@ -135,7 +132,7 @@ fn a_cancelled_run_is_named_in_the_next_reply_and_resumes_in_its_session() {
     });
     let reply = server.call("execute_code", json!({"session": "s", "resume": id_in(&text), "code": "await servers.test.write({record: [base, Date.now(), Math.random()]})"}));
     assert_has(&reply.ok(), "1 call reused");
-    assert_eq!(project.writes().len(), 1);
+    assert_eq!(project.writes().len(), 2);
 }
 
 #[test]

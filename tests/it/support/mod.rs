@@ -31,6 +31,7 @@ pub fn tool(path: &str) -> Option<PathBuf> {
 }
 
 /// Writes past the test harness, which would hide it.
+#[expect(clippy::explicit_write, reason = "the harness captures `eprintln!`")]
 pub fn skipped(reason: &str) {
     writeln!(std::io::stderr(), "SKIPPED {}: {reason}", std::thread::current().name().unwrap_or("a test"))
         .unwrap();
