@@ -21,6 +21,7 @@ done
 mkdir -p dist
 for engine in "${engines[@]}"; do
     crate=$engine/engine
+    [[ ! -d $crate/patches ]] || "$crate/patches/apply.sh"
     # The path remapping in toolchain.sh needs the sources to be unpacked already.
     cargo fetch --manifest-path "$crate/Cargo.toml" --target wasm32-wasip2
     # shellcheck source=guest-runtimes/toolchain.sh

@@ -19,7 +19,8 @@ def linked_packages(manifest: str) -> list[dict[str, Any]]:
     tree = cargo(manifest, "tree", "--target", target, "-e=normal,no-proc-macro", "--prefix=none")
     linked = {tuple(line.split()[:2]) for line in tree.splitlines()}
     metadata = json.loads(cargo(manifest, "metadata", "--format-version=1", "--filter-platform", target))
-    return [p for p in metadata["packages"] if p["source"] and (p["name"], f"v{p['version']}") in linked]
+    others = [p for p in metadata["packages"] if p["id"] not in metadata["workspace_members"]]
+    return [p for p in others if (p["name"], f"v{p['version']}") in linked]
 
 
 def notice_texts(package: dict[str, Any]) -> list[str]:

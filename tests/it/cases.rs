@@ -67,6 +67,11 @@ fn python() {
 }
 
 #[test]
+fn python_interpreter() {
+    run_cases("python_interpreter");
+}
+
+#[test]
 fn javascript_corpus() {
     run_corpus("js");
 }

@@ -40,6 +40,11 @@ fn size_class(size: usize, align: usize) -> Option<usize> {
     (size <= MAX_SMALL_BYTES && align <= STEP_BYTES).then(|| size.div_ceil(STEP_BYTES))
 }
 
+/// Up to a sixteenth more, so that a string that grows a little at a time is rarely moved.
+fn with_room_to_grow(size: usize) -> usize {
+    size.next_multiple_of(1 << size.ilog2().saturating_sub(4))
+}
+
 impl Heap {
     #[inline(never)]
     fn cut(&self, bytes: usize) -> *mut u8 {
@@ -63,7 +68,8 @@ impl Heap {
 }
 
 // SAFETY: a block of class `n` has `n * STEP_BYTES` bytes, aligned to `STEP_BYTES`, so it fits any
-// layout of that class and, while free, a link. Every other layout goes to `System` unchanged.
+// layout of that class and, while free, a link. Every other layout goes to `System`, whose
+// `free` does not mind a block that is larger than its layout says.
 unsafe impl GlobalAlloc for Heap {
     #[inline]
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
@@ -88,7 +94,7 @@ unsafe impl GlobalAlloc for Heap {
 
     unsafe fn realloc(&self, block: *mut u8, layout: Layout, size: usize) -> *mut u8 {
         match (size_class(layout.size(), layout.align()), size_class(size, layout.align())) {
-            (None, None) => unsafe { System.realloc(block, layout, size) },
+            (None, None) => unsafe { System.realloc(block, layout, with_room_to_grow(size)) },
             (old, new) if old == new => block,
             _ => unsafe {
                 let moved = self.alloc(Layout::from_size_align_unchecked(size, layout.align()));

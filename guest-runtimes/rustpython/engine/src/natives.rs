@@ -20,7 +20,7 @@ mod _engine {
     use rustpython_vm::compiler::{ast, parser};
     use rustpython_vm::function::{ArgIterable, FuncArgs, OptionalArg};
     use rustpython_vm::types::PyTypeFlags;
-    use rustpython_vm::{AsObject, FromArgs, PyObjectRef, PyResult, VirtualMachine};
+    use rustpython_vm::{AsObject, FromArgs, PyObjectRef, PyResult, VirtualMachine, frame};
 
     use super::lossy;
     use crate::bindings::wasm_exec::sandbox::mcp::{self, Failure, Form, Payload, Question, Request};
@@ -136,6 +136,21 @@ mod _engine {
             _ => return None,
         };
         Some((source[..range.start().to_usize()].chars().count(), returns))
+    }
+
+    /// The innermost line being executed in a file. `sys._getframe` would make an object of every
+    /// frame on the way.
+    #[pyfunction]
+    fn line_reached_in(filename: PyStrRef) -> Option<i32> {
+        let mut next = frame::current_thread_iframe();
+        // SAFETY: these frames are the callers of this function, and so outlive it.
+        while let Some(frame) = unsafe { next.as_ref() } {
+            if frame.code().source_path().as_wtf8() == filename.as_wtf8() {
+                return Some(frame.code().addr2line(2 * frame.get_lasti().saturating_sub(1) as i32));
+            }
+            next = frame.previous();
+        }
+        None
     }
 
     /// `NotImplemented` means that the `json` module must decide.

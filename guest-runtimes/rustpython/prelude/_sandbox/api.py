@@ -131,12 +131,12 @@ def _ask(question: _engine.Question, **arguments: object) -> PendingCall:
 
 
 def list_resources(server: str) -> PendingCall:
-    return calls.request("mcp.list_resources", server, "", lambda: _engine.list_resources(server))
+    return PendingCall("mcp.list_resources", calls.request(server, "", _engine.list_resources, ()))
 
 
 def read_resource(server: str, uri: str) -> PendingCall:
-    return calls.request(
-        "mcp.read_resource", server, "", lambda: _engine.read_resource(server, uri)
+    return PendingCall(
+        "mcp.read_resource", calls.request(server, "", _engine.read_resource, (uri,))
     )
 
 
@@ -168,7 +168,7 @@ class _Namespace(ModuleType):
             return list(tools)
         if name.startswith("__") and name.endswith("__"):
             raise AttributeError(name)
-        return self[name]
+        return vars(self).setdefault(name, self[name])
 
     def __iter__(self) -> Any:
         return iter(dir(self))

@@ -41,7 +41,7 @@ class PendingCall(Coroutine[Any, Any, Any]):
         made += 1
         self.__name__ = name
         self._steps = steps
-        unawaited[self] = source.current_line()
+        unawaited[self] = _engine.line_reached_in(source.filename)
 
     def __await__(self) -> Generator[Any, Any, Any]:
         if self._steps.gi_frame is None:  # type: ignore[attr-defined]
@@ -75,14 +75,13 @@ def call_tool(
         raise TypeError("a server and a tool are named by strings")
     name = f"{server}.{tool}" if server else tool
     arguments = to_json(_arguments(name, positional, keywords))
-    return request(name, server, tool, lambda: _engine.call_tool(server, tool, arguments, form))
+    return PendingCall(name, request(server, tool, _engine.call_tool, (tool, arguments, form)))
 
 
-def request(name: str, server: str, tool: str, start: Callable[[], int]) -> PendingCall:
-    def steps() -> Generator[Any, Any, Any]:
-        return _unpack((yield from loop.reply_to(start())), server, tool)
-
-    return PendingCall(name, steps())
+def request(
+    server: str, tool: str, start: Callable[..., int], details: tuple[str, ...]
+) -> Generator[Any, Any, Any]:
+    return _unpack((yield from loop.reply_to(start(server, *details))), server, tool)
 
 
 def ask(question: _engine.Question, **arguments: object) -> Any:

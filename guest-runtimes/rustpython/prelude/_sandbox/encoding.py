@@ -9,10 +9,12 @@ from collections.abc import Set as AbstractSet
 from decimal import Decimal
 from uuid import UUID
 
+import _engine
+
 
 def to_json(value: object) -> str:
     try:
-        return _encode(value)
+        return _engine.encode_json(value, ",", ":", None, False, False) or _encode(value)
     except _HoldsDecimalError:
         pass
     return _encode_with_decimals(value)

@@ -5,6 +5,7 @@ import gc
 import importlib
 import itertools
 import linecache
+import sys
 
 import _engine
 
@@ -59,6 +60,7 @@ def _warm_up() -> None:
     gc.enable()
 
     patch(_engine, **natives)
+    delattr(sys.modules["servers"], "a")
     vars(runner.main).clear()
     vars(runner.main).update(names)
     linecache.clearcache()

@@ -4,7 +4,6 @@ The script stays a module: its names are globals, and every line keeps its numbe
 """
 
 import ast
-import sys
 from types import CodeType
 from typing import Any
 
@@ -29,16 +28,6 @@ def begin(name: str) -> str:
 def restart_script_numbers() -> None:
     global _scripts_run
     _scripts_run = 0
-
-
-def current_line() -> int | None:
-    """The innermost line of the script that is being executed."""
-    frame = sys._getframe(1)
-    while frame.f_code.co_filename != filename:
-        if frame.f_back is None:
-            return None
-        frame = frame.f_back
-    return frame.f_lineno
 
 
 def compile_script(text: str, name: str) -> CodeType:
