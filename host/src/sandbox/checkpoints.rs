@@ -3,6 +3,9 @@
 //! Fuel does not measure the host's own work, so a guest that loops over host calls could hold a
 //! thread long past its deadline between two fuel yields.
 
+use std::future::poll_fn;
+use std::mem;
+use std::pin::pin;
 use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
@@ -44,6 +47,18 @@ impl Checkpoints {
             self.turn_started = Instant::now();
         }
         self.pass_without_yielding()
+    }
+
+    /// A wait that gave up the thread has already let others have their turn.
+    pub async fn rest<T>(&mut self, wait: impl Future<Output = T>) -> T {
+        let (mut wait, mut is_resumed) = (pin!(wait), false);
+        poll_fn(|context| {
+            if mem::replace(&mut is_resumed, true) {
+                self.turn_started = Instant::now();
+            }
+            wait.as_mut().poll(context)
+        })
+        .await
     }
 
     pub fn pass_without_yielding(&mut self) -> Result<(), RunError> {

@@ -66,7 +66,7 @@ impl State {
     }
 
     async fn wait_until(&mut self, until: Until) -> Result<Option<mcp::Completion>, RunError> {
-        let wake = self.run.world.wait(self.clock.now(), until).await?;
+        let wake = self.run.checkpoints.rest(self.run.world.wait(self.clock.now(), until)).await?;
         self.clock.advance_to(wake.at);
         wake.answer.map(|(id, answer)| self.run.ledger.complete(id, &answer, self.clock.now())).transpose()
     }

@@ -12,6 +12,7 @@ pub fn config() -> Config {
         // Guests report their own tracebacks, so these tables would only make the binary larger.
         .generate_address_map(false)
         .wasm_backtrace_max_frames(None)
+        .native_unwind_info(cfg!(windows))
         // A snapshot is mostly zeros between its stack and its heap. Without this it would be
         // copied into each instance instead of mapped.
         .memory_guaranteed_dense_image_size(256 << 20);
