@@ -10,8 +10,9 @@ use rustix::process::Signal;
 use serde_json::{Value, json};
 
 use self::site::Site;
-use crate::serve::scene::{Scene, assert_all, exit_of, signal, stdout_of, until};
+use crate::serve::scene::{Scene, assert_all, exit_of, stdout_of, until};
 use crate::serve::wire::{NEW, OLD, Wire, text};
+use crate::support::signal;
 
 const WRITE: &str = "await servers.up.write({record: 1})";
 const WRITE_AND_HANG: &str = "await Promise.all([servers.up.hang({}), servers.up.write({record: 1})])";

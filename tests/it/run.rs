@@ -3,6 +3,7 @@
 use std::io::{BufRead, BufReader, Write};
 use std::process::Stdio;
 
+use rustix::process::Signal;
 use serde_json::json;
 
 use crate::support::{Project, Ran, assert_has, eventually, is_alive, repo, signal, test_upstream, tool};
@@ -90,7 +91,7 @@ fn starts_only_the_servers_that_the_script_uses() {
         &json!({"mcpServers": {"used": logged("used.log"), "unused": logged("unused.log")}}),
     );
     project.cli(&["run", "-e", "await servers.used.echo()"]).exits(0);
-    assert!(!is_alive(project.read("used.log").trim().parse().unwrap()));
+    assert!(!is_alive(project.read("used.log").trim()));
     assert!(!project.path("unused.log").exists());
 }
 
@@ -112,7 +113,7 @@ fn twenty_calls_are_under_way_at_once() {
 
 #[test]
 fn a_signal_ends_the_run_and_its_servers_and_finishes_the_trace() {
-    for (name, code) in [("INT", 130), ("TERM", 143)] {
+    for (name, code) in [(Signal::INT, 130), (Signal::TERM, 143)] {
         let project = Project::new(json!({}));
         let script = "console.log((await servers.test.pid()).pid); for (;;);";
         let mut child = project
@@ -121,11 +122,10 @@ fn a_signal_ends_the_run_and_its_servers_and_finishes_the_trace() {
             .stderr(Stdio::null())
             .spawn()
             .unwrap();
-        let upstream =
-            BufReader::new(child.stdout.take().unwrap()).lines().next().unwrap().unwrap().parse().unwrap();
-        signal(child.id(), name);
+        let upstream = BufReader::new(child.stdout.take().unwrap()).lines().next().unwrap().unwrap();
+        signal(&child, name);
         assert_eq!(child.wait().unwrap().code(), Some(code));
-        eventually("the upstream has gone", || !is_alive(upstream));
+        eventually("the upstream has gone", || !is_alive(&upstream));
         assert_has(&project.cli(&["replay", "t.jsonl"]).exits(0).stderr, "error (cancelled)");
     }
 }

@@ -11,9 +11,9 @@ use std::process::Stdio;
 use rustix::process::{Pid, Signal, test_kill_process};
 use serde_json::{Value, json};
 
-use self::scene::{Scene, assert_all, exit_of, signal, until};
+use self::scene::{Scene, assert_all, exit_of, until};
 use self::wire::{ERAS, NEW, OLD, Wire, text};
-use crate::support::repo;
+use crate::support::{repo, signal};
 
 fn tool_names(wire: &mut Wire) -> Vec<String> {
     let listed = wire.request("tools/list", json!({}));
@@ -156,7 +156,7 @@ fn a_line_that_cannot_be_used_gets_an_error_and_the_server_carries_on() {
         (call(format!(r#"{{"code":"{}"}}"#, "1".repeat(100_000_000))).into(), json!("x"), -32600),
     ];
     for (line, id, code) in cases {
-        wire.write_bytes(&line);
+        wire.server.send_line(&line);
         let answer = wire.receive();
         assert_eq!((&answer["id"], &answer["error"]["code"]), (&id, &json!(code)), "{answer}");
         wire.write(" \r");

@@ -1,11 +1,12 @@
 //! Upstream servers as the binary's user meets them: deaths, exits, TLS and logins.
 
 use std::io::{BufRead, BufReader};
-use std::process::{Child, Command, Stdio};
+use std::process::{Child, Stdio};
 
+use rustix::process::Signal;
 use serde_json::{Value, json};
 
-use crate::support::{Project, Ran, assert_has, eventually, repo, test_upstream};
+use crate::support::{Project, Ran, assert_has, eventually, is_alive, repo, signal, test_upstream};
 
 /// Killed when dropped.
 pub struct Background(pub Child);
@@ -17,16 +18,6 @@ impl Drop for Background {
     }
 }
 
-/// An orphan stays a zombie where nothing reaps it, as in some containers.
-fn is_running(pid: &Value) -> bool {
-    let state = Ran::of(Command::new("ps").args(["-o", "stat=", "-p", &pid.to_string()])).stdout;
-    state.trim().chars().next().is_some_and(|state| state != 'Z')
-}
-
-fn signal(name: &str, child: &Child) {
-    Ran::of(Command::new("sh").args(["-c", &format!("kill -{name} {}", child.id())])).exits(0);
-}
-
 /// The test upstream over HTTP as the server `test`.
 fn remote(project: &Project, flags: &[&str]) -> Background {
     let mut command = project.program("python3");
@@ -35,6 +26,15 @@ fn remote(project: &Project, flags: &[&str]) -> Background {
     let url = BufReader::new(remote.0.stdout.take().unwrap()).lines().next().unwrap().unwrap();
     project.write("home/config.json", &json!({"mcpServers": {"test": {"url": url}}}).to_string());
     remote
+}
+
+#[test]
+fn a_server_that_is_slow_to_wake_is_not_taken_for_an_older_one() {
+    let project = Project::empty();
+    // rmcp by itself waits ten seconds.
+    let _remote = remote(&project, &["--era", "modern", "--wake-delay", "11"]);
+    let ran = project.cli(&["run", "-e", "return (await servers.test.echo({n: 2})).n"]).exits(0);
+    assert_eq!(ran.stdout, "2\n");
 }
 
 #[test]
@@ -80,19 +80,19 @@ const PIDS: &str = "console.log(JSON.stringify(await servers.test.pid({})))";
 
 fn assert_ends(process: &mut Child, pids: &Value) {
     eventually("wasm-exec has ended", || process.try_wait().unwrap().is_some());
-    eventually("its descendants have ended", || !is_running(&pids["pid"]) && !is_running(&pids["child"]));
+    eventually("its descendants have ended", || !is_alive(&pids["pid"]) && !is_alive(&pids["child"]));
 }
 
 #[test]
 fn serve_leaves_no_process_behind() {
-    for ending in [None, Some("INT"), Some("TERM")] {
+    for ending in [None, Some(Signal::INT), Some(Signal::TERM)] {
         let project = stubborn_project();
         let mut server = project.serve(&[]);
         let pids: Value = serde_json::from_str(&server.execute("javascript", PIDS).ok()).unwrap();
-        assert!(is_running(&pids["pid"]) && is_running(&pids["child"]));
+        assert!(is_alive(&pids["pid"]) && is_alive(&pids["child"]));
         server.begin_call("execute_code", json!({"code": "await servers.test.hang({})"}));
         match ending {
-            Some(name) => signal(name, &server.child),
+            Some(name) => signal(&server.child, name),
             None => drop(server.child.stdin.take()),
         }
         assert_ends(&mut server.child, &pids);
@@ -104,7 +104,7 @@ fn start_hanging_run(project: &Project) -> (Background, Value) {
     let mut run = Background(command.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap());
     let line = BufReader::new(run.0.stdout.as_mut().unwrap()).lines().next().unwrap().unwrap();
     let pids: Value = serde_json::from_str(&line).unwrap();
-    assert!(is_running(&pids["pid"]));
+    assert!(is_alive(&pids["pid"]));
     (run, pids)
 }
 
@@ -112,10 +112,10 @@ fn start_hanging_run(project: &Project) -> (Background, Value) {
 fn run_leaves_no_process_behind() {
     let project = stubborn_project();
     let pids = project.cli(&["run", "-e", PIDS]).exits(0).json();
-    assert!(!is_running(&pids["pid"]));
-    for name in ["INT", "TERM"] {
+    assert!(!is_alive(&pids["pid"]));
+    for name in [Signal::INT, Signal::TERM] {
         let (mut run, pids) = start_hanging_run(&project);
-        signal(name, &run.0);
+        signal(&run.0, name);
         assert_ends(&mut run.0, &pids);
     }
 }
@@ -128,7 +128,7 @@ fn a_server_does_not_outlive_sigkill() {
     let project = Project::with_config(&json!({"mcpServers": {"test": entry}}));
     let (run, pids) = start_hanging_run(&project);
     drop(run);
-    eventually("the server has ended", || !is_running(&pids["pid"]));
+    eventually("the server has ended", || !is_alive(&pids["pid"]));
 }
 
 #[cfg(target_os = "linux")]

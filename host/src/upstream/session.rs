@@ -87,16 +87,11 @@ impl Session {
                 }
                 greeted => greeted,
             },
-            Opening::Discover => {
-                match greet(ClientLifecycleMode::Auto { preferred_versions, legacy_version: None }).await {
-                    // Some older servers answer a method that they do not know with an empty result.
-                    Err(
-                        ClientInitializeError::NoCompatibleProtocolVersion { .. }
-                        | ClientInitializeError::ResponseDecode { .. },
-                    ) => greet(ClientLifecycleMode::Initialize).await,
-                    greeted => greeted,
-                }
-            }
+            // rmcp's `Auto` would take a server that is slow to wake for an older one.
+            Opening::Discover => match greet(ClientLifecycleMode::Discover { preferred_versions }).await {
+                Err(error) if suggests_older_era(&error) => greet(ClientLifecycleMode::Initialize).await,
+                greeted => greeted,
+            },
         };
         let service = match greeted {
             Ok(service) => service,
@@ -257,9 +252,20 @@ fn refusal(error: &ErrorData) -> Unanswered {
     Unanswered { failure: Failure::new(kind, message), unsent: false, code: Some(error.code) }
 }
 
+fn suggests_older_era(discovery: &ClientInitializeError) -> bool {
+    match discovery {
+        ClientInitializeError::JsonRpcError(error) => {
+            ![ErrorCode::MISSING_REQUIRED_CLIENT_CAPABILITY, ErrorCode::HEADER_MISMATCH].contains(&error.code)
+        }
+        // Some older servers answer a method that they do not know with an empty result.
+        ClientInitializeError::NoCompatibleProtocolVersion { .. }
+        | ClientInitializeError::ResponseDecode { .. } => true,
+        _ => false,
+    }
+}
+
 fn handshake_failure(error: ClientInitializeError) -> Failure {
     match error {
-        ClientInitializeError::LegacyFallbackFailed { fallback, .. } => handshake_failure(*fallback),
         ClientInitializeError::TransportError { error, .. } => {
             error.error.downcast().map_or_else(|error| unavailable(error.to_string()), |failure| *failure)
         }

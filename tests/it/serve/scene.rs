@@ -2,10 +2,10 @@
 
 use std::process::{Child, Command, ExitStatus};
 
-use rustix::process::{Pid, Signal, kill_process};
+use rustix::process::Signal;
 use serde_json::{Value, json};
 
-use crate::support::{Project, Ran, eventually, test_upstream, tool};
+use crate::support::{Project, Ran, eventually, signal, test_upstream, tool};
 
 const SALES_ROWS: u64 = 10_000;
 
@@ -69,10 +69,6 @@ pub fn stdout_of(command: &mut Command) -> String {
 #[track_caller]
 pub fn until(holds: impl FnMut() -> bool) {
     eventually("this holds", holds);
-}
-
-pub fn signal(child: &Child, signal: Signal) {
-    kill_process(Pid::from_child(child), signal).unwrap();
 }
 
 pub fn exit_of(child: &mut Child) -> ExitStatus {

@@ -1,6 +1,5 @@
 //! A client of `serve` for either protocol era, which takes messages strictly in order.
 
-use std::io::Write;
 use std::process::{Command, ExitStatus};
 
 use serde_json::{Value, json};
@@ -40,12 +39,7 @@ impl Wire {
     }
 
     pub fn write(&mut self, line: impl std::fmt::Display) {
-        self.write_bytes(line.to_string().as_bytes());
-    }
-
-    pub fn write_bytes(&mut self, line: &[u8]) {
-        let stdin = self.server.child.stdin.as_mut().unwrap();
-        stdin.write_all(line).and_then(|()| stdin.write_all(b"\n")).unwrap();
+        self.server.send_line(line.to_string().as_bytes());
     }
 
     pub fn send(&mut self, method: &str, mut params: Value) -> u64 {

@@ -4,9 +4,10 @@ mod server;
 
 use std::io::Write;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
+use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
 
 pub use self::server::{Reply, Server};
@@ -196,11 +197,12 @@ impl Ran {
 }
 
 /// A process that has exited but not been reaped counts as gone.
-pub fn is_alive(pid: u32) -> bool {
+pub fn is_alive(pid: impl std::fmt::Display) -> bool {
+    let pid: u32 = pid.to_string().parse().unwrap();
     let state = Ran::of(Command::new("ps").args(["-o", "stat=", "-p", &pid.to_string()])).stdout;
     !state.trim().is_empty() && !state.trim().starts_with('Z')
 }
 
-pub fn signal(pid: u32, name: &str) {
-    Ran::of(Command::new("kill").args(["-s", name, &pid.to_string()])).exits(0);
+pub fn signal(child: &Child, signal: Signal) {
+    kill_process(Pid::from_child(child), signal).unwrap();
 }

@@ -49,11 +49,11 @@ impl Server {
     }
 
     pub fn send(&mut self, message: &Value) {
-        self.send_line(&message.to_string());
+        self.send_line(message.to_string().as_bytes());
     }
 
-    pub fn send_line(&mut self, line: &str) {
-        self.child.stdin.as_mut().unwrap().write_all(format!("{line}\n").as_bytes()).unwrap();
+    pub fn send_line(&mut self, line: &[u8]) {
+        self.child.stdin.as_mut().unwrap().write_all(&[line, b"\n"].concat()).unwrap();
     }
 
     /// The first message, old or new, that `wanted` accepts.
