@@ -17,11 +17,10 @@ import time
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
-ROOT = Path(__file__).resolve().parent.parent
+from serve_client import PROJECT, Json
+
 MEMORY_TARGET_MIB = 1536
-Json = dict[str, Any]
 
 
 async def main() -> int:
@@ -47,7 +46,7 @@ class Bench:
         self.log = folder / "writes"
         upstream = {
             "command": sys.executable,
-            "args": [str(ROOT / "fixtures/upstream/server.py")],
+            "args": [str(PROJECT / "fixtures/upstream/server.py")],
             "env": {"WRITE_LOG": str(self.log)},
         }
         config = folder / "config.json"
@@ -180,7 +179,7 @@ class Bench:
         with socket.create_server(("127.0.0.1", 0)) as free:
             port = free.getsockname()[1]
         ports = {":8080": port, ":8081": first, ":8082": second}
-        site = re.sub(r":808\d", lambda old: f":{ports[old[0]]}", (ROOT / "deploy/nginx.conf").read_text())
+        site = re.sub(r":808\d", lambda old: f":{ports[old[0]]}", (PROJECT / "deploy/nginx.conf").read_text())
         folders = "".join(f"{kind}_temp_path tmp;" for kind in ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"])
         text = f"daemon off; pid nginx.pid; events {{}} http {{ access_log off; {folders}\n{site} }}"
         (self.folder / "nginx.conf").write_text(text)

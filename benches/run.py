@@ -25,6 +25,7 @@ from harness import (
     table,
     timed,
 )
+from serve_client import PROJECT
 
 TEST_UPSTREAM = {"test": python_server("fixtures/upstream/server.py")}
 # Adds up the numbers below `mcp.input`, with a call for each.
@@ -43,6 +44,7 @@ console.log((await servers.shop.store({ orders })).sum);""",
     "python": """orders = [order for order in await servers.shop.fetch() if order["open"]]
 print((await servers.shop.store(orders=orders))["sum"])""",
 }
+SLEEP_TRACE = PROJECT / "fixtures/traces/v1-ten-minute-sleep.jsonl"
 ORDERS_PER_MB = 10_400
 
 
@@ -115,6 +117,9 @@ def replay(bench: Bench) -> None:
             )
         short, long = bench.medians(trials, rounds=3).values()
         row(LANGUAGES[language], ms(short), ms(long), f"{long / short:.1f}")
+    slept = timed("601", lambda: json.loads(bench.cli("replay", "--json", SLEEP_TRACE))["stdout"])
+    table("`replay`, whole process", "Time")
+    row("A run that slept for ten minutes", ms(bench.medians({"slept": slept}, rounds=10)["slept"]))
 
 
 def session(bench: Bench) -> None:
