@@ -2,6 +2,8 @@
 //!
 //! A script's source names the misbehaviour.
 
+#![expect(clippy::too_many_arguments, reason = "the generated code flattens records")]
+
 wit_bindgen::generate!({ path: "../../../wit", world: "engine" });
 
 use wasm_exec::sandbox::mcp::{self, Form, Question, Request, ResourceRead, ToolCall};
@@ -66,7 +68,8 @@ fn say_outcome() {
 }
 
 fn call_what_is_denied() {
-    for (server, tool) in [("test", "write"), ("Test", "Write"), ("", "mcp__test__write"), ("", "test.write")] {
+    for (server, tool) in [("test", "write"), ("Test", "Write"), ("", "mcp__test__write"), ("", "test.write")]
+    {
         for form in [Form::Value, Form::Raw, Form::FirstText] {
             call(server, tool, "{}", form);
             say_outcome();
