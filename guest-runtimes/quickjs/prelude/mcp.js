@@ -185,22 +185,25 @@ function bytesAsBase64(key, value) {
 function request(label, start) {
   assertRunning();
   activity.called = true;
-  const { promise, resolve, reject } = Promise.withResolvers();
+  /** @type {number} */
+  let id;
   try {
-    const sites = captureSites();
-    const id = start();
-    const settle = (/** @type {Answer} */ answer) => {
-      requests.delete(id);
-      try {
-        resolve(unwrap(answer));
-      } catch (error) {
-        reject(withSites(/** @type {Error} */ (error), sites));
-      }
-    };
-    requests.set(id, { promise, label, settle });
+    id = start();
   } catch (error) {
-    reject(error);
+    return Promise.reject(error);
   }
+  // The request is on its way, so the rest is done while the upstream works.
+  const { promise, resolve, reject } = Promise.withResolvers();
+  const sites = captureSites();
+  const settle = (/** @type {Answer} */ answer) => {
+    requests.delete(id);
+    try {
+      resolve(unwrap(answer));
+    } catch (error) {
+      reject(withSites(/** @type {Error} */ (error), sites));
+    }
+  };
+  requests.set(id, { promise, label, settle });
   return promise;
 }
 

@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
 use jiff::Timestamp;
+use tokio::sync::OwnedSemaphorePermit;
 
 use super::resumes::{FailedRun, MAX_JOURNAL_BYTES};
 use super::{Request, Shared, reporting};
@@ -107,9 +108,9 @@ impl Run<'_> {
                 Some(name) => Some(shared.sessions.take_turn(name).await?),
                 None => None,
             };
-            Ok((session, shared.turns.acquire().await))
+            Ok((session, shared.turns.clone().acquire_owned().await.map_err(RunError::host)?))
         };
-        let (mut session, _turn) = tokio::select! {
+        let (mut session, turn) = tokio::select! {
             biased;
             admitted = queue => admitted?,
             stop = self.stopper.stopped() => return Err(stop),
@@ -125,7 +126,7 @@ impl Run<'_> {
             (self.resumed, self.resumed_vault) = (Some(Arc::new(Mutex::new(past))), vault);
         }
         let executed = match self.join(session.as_deref_mut()).await {
-            Ok(instance) => self.execute(&source, session.as_deref_mut(), instance).await,
+            Ok(instance) => self.execute(&source, session.as_deref_mut(), instance, turn).await,
             Err(error) => Err(error),
         };
         if executed.is_err() {
@@ -160,6 +161,7 @@ impl Run<'_> {
         source: &Source,
         session: Option<&mut Session>,
         instance: Option<Instance>,
+        turn: OwnedSemaphorePermit,
     ) -> Result<Report, RunError> {
         let Self { shared, request, limits, header, .. } = self;
         let is_first = instance.is_none();
@@ -241,6 +243,9 @@ impl Run<'_> {
                 Ok(()) => {}
                 Err(expiry) => report.notes.push(format!("The script ran, but {expiry}")),
             }
+        } else {
+            // The reply need not wait for the instance to be wiped. The next user of its slot must.
+            tokio::task::spawn_blocking(move || drop((instance, turn)));
         }
         Ok(report)
     }

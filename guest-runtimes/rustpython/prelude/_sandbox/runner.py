@@ -33,7 +33,8 @@ def run(
         if running := eval(code, vars(main)):
             loop.run_to_end(running)
         value, returned = source.take_value(vars(main))
-        while isinstance(value, CoroutineType | calls.PendingCall | Future):
+        # `isinstance` with an abstract class would be a fifth of a short script's work.
+        while isinstance(value, (CoroutineType, Future)) or type(value) is calls.PendingCall:
             value = loop.run_to_end(value)
         threads.finish()
         if isinstance(value, api.Emitted):

@@ -1,5 +1,6 @@
 """The process around a script: no signals, sockets or children, and chance only from the host."""
 
+import _random
 import _signal  # type: ignore[import-not-found]
 import builtins
 import errno
@@ -89,9 +90,7 @@ def _refusal(message: str) -> Callable[..., NoReturn]:
 
 def seed_random(seed: int) -> None:
     """Starts `random` from the run's seed, unless the session has already chosen its own."""
-    import random
-
-    generator = vars(random)["_inst"]
+    generator = vars(sys.modules["random"])["_inst"]
     if not vars(generator).get("_is_seeded_by_script"):
-        generator.seed(seed)
-        generator._is_seeded_by_script = False
+        _random.Random.seed(generator, seed)
+        generator.gauss_next = None

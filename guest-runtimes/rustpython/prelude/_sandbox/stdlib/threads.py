@@ -74,7 +74,7 @@ def run_next() -> bool:
 
 def finish() -> None:
     """As at CPython's exit, threads run on unless they are daemons."""
-    while any(not is_daemon for _, is_daemon in waiting):
+    while waiting and any(not is_daemon for _, is_daemon in waiting):
         if waiting[0][1]:
             waiting.popleft()
         else:
