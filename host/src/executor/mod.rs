@@ -42,7 +42,7 @@ struct Shared {
     sessions: Arc<Sessions>,
     resumes: Resumes,
     /// One for each run that may be under way.
-    turns: Arc<Semaphore>,
+    turns: Semaphore,
 }
 
 /// The config names a folder, an audit log or a key that cannot be opened.
@@ -76,7 +76,7 @@ impl Executor {
             sessions: Sessions::new(&settings.sessions, folder("sessions"), whole_config),
             resumes: Resumes::new(folder("resume"), digest(json!([servers, settings.policy.mask]))),
             broker: Broker::new(servers, &settings, home.as_ref()).map_err(SetupError)?,
-            turns: Arc::new(Semaphore::new(settings.limits.max_runs())),
+            turns: Semaphore::new(settings.limits.max_runs()),
             grants: Arc::new(grants),
             sandbox,
             settings,

@@ -5,7 +5,6 @@ use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
 use jiff::Timestamp;
-use tokio::sync::OwnedSemaphorePermit;
 
 use super::resumes::{FailedRun, MAX_JOURNAL_BYTES};
 use super::{Request, Shared, reporting};
@@ -108,9 +107,9 @@ impl Run<'_> {
                 Some(name) => Some(shared.sessions.take_turn(name).await?),
                 None => None,
             };
-            Ok((session, shared.turns.clone().acquire_owned().await.map_err(RunError::host)?))
+            Ok((session, shared.turns.acquire().await))
         };
-        let (mut session, turn) = tokio::select! {
+        let (mut session, _turn) = tokio::select! {
             biased;
             admitted = queue => admitted?,
             stop = self.stopper.stopped() => return Err(stop),
@@ -126,7 +125,7 @@ impl Run<'_> {
             (self.resumed, self.resumed_vault) = (Some(Arc::new(Mutex::new(past))), vault);
         }
         let executed = match self.join(session.as_deref_mut()).await {
-            Ok(instance) => self.execute(&source, session.as_deref_mut(), instance, turn).await,
+            Ok(instance) => self.execute(&source, session.as_deref_mut(), instance).await,
             Err(error) => Err(error),
         };
         if executed.is_err() {
@@ -161,7 +160,6 @@ impl Run<'_> {
         source: &Source,
         session: Option<&mut Session>,
         instance: Option<Instance>,
-        turn: OwnedSemaphorePermit,
     ) -> Result<Report, RunError> {
         let Self { shared, request, limits, header, .. } = self;
         let is_first = instance.is_none();
@@ -243,9 +241,8 @@ impl Run<'_> {
                 Ok(()) => {}
                 Err(expiry) => report.notes.push(format!("The script ran, but {expiry}")),
             }
-        } else {
-            // The reply need not wait for the instance to be wiped. The next user of its slot must.
-            tokio::task::spawn_blocking(move || drop((instance, turn)));
+        } else if let Some(instance) = instance {
+            instance.discard();
         }
         Ok(report)
     }

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use serde_json::Value;
+use tokio::sync::OwnedSemaphorePermit;
 use tokio_util::sync::CancellationToken;
 use wasmtime::{Store, Trap};
 use wasmtime_wasi::I32Exit;
@@ -77,11 +78,18 @@ pub(crate) struct ScriptValue {
 pub(crate) struct Instance {
     store: Store<State>,
     engine: bindings::Engine,
+    /// Last, so that it is given back only once the store has left the pool.
+    slot: OwnedSemaphorePermit,
 }
 
 impl Instance {
     pub fn clock(&self) -> Micros {
         self.store.data().clock.now()
+    }
+
+    /// Wiping is a third of a short run's work, so it is done where no reply waits for it.
+    pub fn discard(self) {
+        tokio::task::spawn_blocking(move || drop(self));
     }
 }
 
@@ -106,8 +114,9 @@ impl Sandbox {
             output: Output::new(job.keep_bytes, limits.max_output_bytes, job.echo),
             checkpoints: Checkpoints::new(stopper.guard()),
         };
-        let (mut store, mut engine) = match instance {
-            Some(Instance { mut store, engine }) => {
+        // Declared first, `slot` outlives the store.
+        let (slot, mut store, mut engine) = match instance {
+            Some(Instance { mut store, engine, slot }) => {
                 let state = store.data_mut();
                 state.memory.limit_bytes = limits.memory_bytes;
                 state.files.tmp_was_full = false;
@@ -116,9 +125,9 @@ impl Sandbox {
                 if let Some(seed) = job.reseed {
                     state.random = random_stream(seed);
                 }
-                (store, Some(engine))
+                (slot, store, Some(engine))
             }
-            None => (Store::new(linked.engine(), State::new(origin, run)), None),
+            None => (self.free_slot().await, Store::new(linked.engine(), State::new(origin, run)), None),
         };
         let script = bindings::Script {
             source: source.text.clone(),
@@ -181,7 +190,8 @@ impl Sandbox {
             peak_memory_bytes: state.memory.used_bytes,
             stopped_at,
         };
-        (execution, engine.filter(|_| survived).map(|engine| Instance { store, engine }))
+        let Some(engine) = engine.filter(|_| survived) else { return (execution, None) };
+        (execution, Some(Instance { store, engine, slot }))
     }
 }
 
@@ -228,7 +238,7 @@ impl Stopper {
 
     fn timed_out(&self) -> RunError {
         let message = format!(
-            "the run went past its time limit of {}; do less in one run, or raise the timeout",
+            "the run went past its time limit of {}; do less in one run, or raise `timeout` (`--timeout`, `wasmExec.limits.timeout`)",
             units::show_duration(self.timeout)
         );
         RunError::new(ErrorKind::Timeout, message)

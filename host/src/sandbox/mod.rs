@@ -21,6 +21,7 @@ use std::sync::{Arc, OnceLock};
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use wasmtime::component::{HasSelf, Linker};
 use wasmtime::{Enabled, Engine, PoolingAllocationConfig};
 
@@ -47,6 +48,7 @@ pub(crate) struct Origin {
 /// The engines and the pool of instance slots. One serves a whole process.
 pub(crate) struct Sandbox {
     slots: u32,
+    free_slots: Arc<Semaphore>,
     cache: Option<PathBuf>,
     engine: OnceLock<Result<Engine, RunError>>,
     quickjs: Guest,
@@ -62,8 +64,10 @@ impl Sandbox {
     /// Costs nothing until a language is first used. Callers keep their instances within `slots`.
     pub fn new(slots: usize, cache: Option<PathBuf>) -> Arc<Self> {
         let guest = |artifact| Guest { artifact, linked: OnceLock::new() };
+        let slots = slots.try_into().unwrap_or(u32::MAX);
         Arc::new(Self {
-            slots: slots.try_into().unwrap_or(u32::MAX),
+            slots,
+            free_slots: Arc::new(Semaphore::new(slots as usize)),
             cache: cache.map(|cache| cache.join("engines")),
             engine: OnceLock::new(),
             quickjs: guest(&artifacts::QUICKJS),
@@ -80,6 +84,11 @@ impl Sandbox {
                 .map_err(RunError::host)??;
         }
         Ok(())
+    }
+
+    /// Waits only for a discarded instance that is still being wiped.
+    async fn free_slot(&self) -> OwnedSemaphorePermit {
+        self.free_slots.clone().acquire_owned().await.expect("the semaphore is never closed")
     }
 
     fn guest(&self, language: Language) -> &Guest {

@@ -59,6 +59,15 @@ async fn a_rogue_engine_gets_past_no_budget() {
     }
 }
 
+#[tokio::test]
+async fn a_run_waits_for_a_slot_that_is_still_being_wiped() {
+    let (executor, _folder) = rogue();
+    for _ in 0..20 {
+        let runs = (0..4).map(|_| run(&executor, "collect another run's calls"));
+        assert!(futures::future::join_all(runs).await.iter().all(|report| report.ok));
+    }
+}
+
 #[test]
 fn the_engines_import_exactly_these_interfaces() {
     let engine = pooled_engine(1).unwrap();
