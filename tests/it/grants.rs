@@ -52,6 +52,20 @@ fn a_grant_is_read_only_unless_it_says_otherwise() {
 }
 
 #[test]
+fn a_file_out_of_reach_comes_with_the_fix() {
+    let cases = [
+        ("js", "require('fs').readFileSync('sales.csv')", "call an MCP tool"),
+        ("js", "await require('fs/promises').writeFile('/data/b.txt', '')", "`:rw`"),
+        ("python", "open('sales.csv')", "call an MCP tool"),
+        ("python", "open('/data/b.txt', 'w')", "`:rw`"),
+    ];
+    for (language, code, fix) in cases {
+        let report = project().run(language, code, &["--dir", "data:/data"]);
+        assert!(report["error"]["message"].as_str().unwrap().contains(fix), "{report}");
+    }
+}
+
+#[test]
 fn a_replay_needs_no_granted_file_and_writes_none() {
     let js = "import fs from 'fs'; fs.writeFileSync('/data/out', Buffer.concat([fs.readFileSync('/data/b.txt'), Buffer.from([255])])); fs.statSync('/data/out').mtime.getFullYear()";
     let python = "import os, time\nwith open('/data/out', 'wb') as out: out.write(open('/data/b.txt', 'rb').read() + b'\\xff')\ntime.gmtime(os.path.getmtime('/data/out')).tm_year";

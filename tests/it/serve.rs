@@ -103,6 +103,7 @@ fn discovery_is_bounded_and_says_how_to_get_more() {
     assert_all(&wire.ask("search_tools", json!({"query": "zzzz"})), &["No tool matches"]);
     let info = json!({"server": "up", "tool": "typed", "language": "python"});
     assert_all(&wire.ask("get_tool_info", info), &["servers.up.typed(", "max_count"]);
+    assert_all(&wire.ask("get_tool_info", json!({"tool": "up.typed"})), &["servers.up.typed("]);
 }
 
 #[test]
@@ -123,6 +124,8 @@ fn bad_arguments_are_tool_errors_that_name_the_fix() {
         ("execute_code", json!({"code": "await servers.up.echo({})", "allowedTools": []}), "up.echo"),
         ("execute_code", json!({"code": "for (;;);", "timeout": 50.5}), "time"),
         ("search_tools", json!({"detail": "all"}), "`name`, `description`, `full`"),
+        ("get_tool_info", json!({"tool": "echo"}), "write `SERVER.TOOL`"),
+        ("execute_code", json!({"code": "await servers.skills.double({})"}), "a skill is imported"),
         ("get_tool_info", json!({"server": "up"}), "missing field `tool`"),
         ("get_tool_info", json!({"server": "up", "tool": "ecko"}), "echo"),
     ];

@@ -52,11 +52,11 @@ export const mcp = {
     request("mcp.readResource", () => native.readResource(text("server", server), `${uri}`)),
   /** @type {(handle: string) => Promise<unknown>} */
   output: async (handle) => ask("output", { handle }),
-  /** @type {(name: string, source: string, description?: string) => Promise<unknown>} */
+  /** @type {(name: string, source: string, description?: string) => Promise<void>} */
   saveSkill: async (name, source, description) => {
     if (typeof source === "string") checkSkillSyntax(source);
     activity.called = true;
-    return ask("save-skill", { name, source, description });
+    ask("save-skill", { name, source, description });
   },
   /** @param {unknown} block */
   emit(block) {

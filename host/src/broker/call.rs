@@ -190,6 +190,11 @@ impl Access {
             "" if !call.resource => split_qualified(&call.tool, &servers)?,
             server => (server, call.tool.as_str()),
         };
+        if self.means_skills(server) {
+            let message = "a skill is imported, not called as a tool: `import { … } from \"./skills/NAME\"`, \
+                or in Python `from skills.NAME import …`";
+            return Err(Failure::new(FailureKind::UnknownTool, message));
+        }
         let upstream = upstreams[resolve_server(server, &servers)?].clone();
         let server = upstream.name();
         if call.resource {

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use super::Access;
 use super::knowledge::Catalog;
-use crate::discovery::{Detail, Entry, resolve_server, resolve_tool, signature, summary};
+use crate::discovery::{Detail, Entry, resolve_server, resolve_tool, signature, split_qualified, summary};
 use crate::failure::Failure;
 use crate::privacy::Vault;
 use crate::text::{clip, escape_controls};
@@ -135,6 +135,14 @@ impl Access {
         detail: Detail,
         language: Language,
     ) -> Result<Match, Failure> {
+        // Search shows a tool as `server.tool`, so that is how it comes back.
+        let (server, tool) = match server {
+            "" => {
+                let names = self.broker.upstreams.all().iter().map(|upstream| upstream.name());
+                split_qualified(tool, &names.chain([skills::SERVER]).collect::<Vec<_>>())?
+            }
+            _ => (server, tool),
+        };
         let (server, tool) = self.find(server, tool).await?;
         Ok(self.present(&server, &tool, detail, language))
     }
@@ -204,7 +212,7 @@ impl Access {
     }
 
     /// A real server of that name wins.
-    fn means_skills(&self, server: &str) -> bool {
+    pub(super) fn means_skills(&self, server: &str) -> bool {
         server == skills::SERVER
             && self.broker.upstreams.all().iter().all(|upstream| upstream.name() != server)
     }

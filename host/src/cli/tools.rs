@@ -7,7 +7,7 @@ use serde_json::json;
 use super::options::ConfigArgs;
 use super::{signals, terminal};
 use crate::broker::{Access, Found, Match, Query};
-use crate::discovery::{Detail, split_qualified};
+use crate::discovery::Detail;
 use crate::{Executor, Language};
 
 #[derive(clap::Args)]
@@ -92,10 +92,8 @@ async fn show(access: &Access, args: &Args) -> anyhow::Result<()> {
 }
 
 async fn show_one(access: &Access, name: &str, args: &Args) -> anyhow::Result<()> {
-    let servers = access.server_names();
-    let (server, tool) = split_qualified(name, &servers.iter().map(String::as_str).collect::<Vec<_>>())?;
     let detail = args.detail.unwrap_or(Detail::Full);
-    let found = access.describe(server, tool, detail, args.lang.unwrap_or_default()).await?;
+    let found = access.describe("", name, detail, args.lang.unwrap_or_default()).await?;
     if args.json {
         return terminal::print_json(&found);
     }

@@ -1,4 +1,4 @@
-// Advice for a script that died of a wrong guess at how tools are called.
+// Advice for a script that died of a wrong guess at how tools or files are reached.
 //
 // It is worked out only for the error that ends a run, so errors that are caught pay nothing.
 
@@ -12,12 +12,22 @@ const DASHED_PATH = /\bservers(?:\.[\w$]+(?:-[\w$]+)*|\[[^\]]*\]){1,2}/g;
 const MCP_API =
   "call a tool as `await servers.SERVER.TOOL(args)` or `await mcp.call(server, tool, args)`. " +
   "To find one, use `mcp.search`, `mcp.listServers`, `mcp.listTools` and `mcp.describe`.";
+const FILE_HINTS = new Map([
+  [
+    "ENOENT",
+    "the sandbox has only its own `/tmp` (the working directory) and granted folders; " +
+      "for other files, call an MCP tool instead (`await mcp.search(...)` finds one)",
+  ],
+  ["EROFS", "write to `/tmp`, or to a folder granted with `:rw`"],
+]);
 
 /**
  * @param {string} headline The error's name and message.
  * @param {Frame | undefined} frame Where it arose.
  */
 export function withHint(headline, frame) {
+  const fileHint = FILE_HINTS.get(/^Error: (E[A-Z]+): /.exec(headline)?.[1] ?? "");
+  if (fileHint) return `${headline}\nhint: ${fileHint}`;
   if (!frame) return headline;
   const line = frame.source.text.split("\n", frame.line).at(-1) ?? "";
   const code = line.slice(Math.max(frame.column - CONTEXT_CHARACTERS, 0), frame.column + CONTEXT_CHARACTERS);

@@ -1,5 +1,6 @@
 """Says what to do instead, when a script expects something that the sandbox does not have."""
 
+import errno
 import sys
 
 from . import calls
@@ -42,6 +43,8 @@ def hint_for(error: BaseException, message: str) -> str | None:
                 "the sandbox has only its own `/tmp` (the working directory) and granted folders; "
                 f"for other files, {USE_A_TOOL}"
             )
+        case OSError(errno=errno.EROFS):
+            return "write to `/tmp`, or to a folder granted with `:rw`"
     return None
 
 

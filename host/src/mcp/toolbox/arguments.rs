@@ -76,6 +76,7 @@ impl SearchArguments {
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(super) struct InfoArguments {
+    #[serde(default)]
     pub server: String,
     pub tool: String,
     pub detail: Option<Detail>,
