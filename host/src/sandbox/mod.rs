@@ -121,7 +121,7 @@ fn pooled_engine(slots: u32) -> Result<Engine, RunError> {
         .table_elements(1 << 16)
         .max_unused_warm_slots(8)
         // Wiping a few pages by hand is quicker than having the kernel fault them in again.
-        .linear_memory_keep_resident(4 * MIB)
+        .linear_memory_keep_resident(2 * MIB)
         .table_keep_resident(MIB / 2)
         .async_stack_keep_resident(64 * 1024)
         .pagemap_scan(Enabled::Auto);
