@@ -16,13 +16,21 @@ use snapshot::SourceFile;
 use wasmtime::error::Context;
 use wasmtime::{Engine, Result};
 
-/// Each engine with the extension of its prelude's files, and whether its feature is on. Only tests
-/// embed `rogue`, which stands in for the JavaScript engine.
-const ENGINES: [(&str, &str, bool); 3] = [
-    ("quickjs", "js", cfg!(feature = "javascript")),
-    ("rustpython", "py", cfg!(feature = "python")),
-    ("rogue", "", cfg!(feature = "javascript")),
+/// Each engine with its prelude, and whether its feature is on. Only tests embed `rogue`, which
+/// stands in for the JavaScript engine.
+const ENGINES: [(&str, Option<Prelude>, bool); 3] = [
+    ("quickjs", Some(JAVASCRIPT), cfg!(feature = "javascript")),
+    ("rustpython", Some(PYTHON), cfg!(feature = "python")),
+    ("rogue", None, cfg!(feature = "javascript")),
 ];
+
+struct Prelude {
+    folder: &'static str,
+    extension: &'static str,
+}
+
+const JAVASCRIPT: Prelude = Prelude { folder: "guest-runtimes/quickjs/prelude", extension: "js" };
+const PYTHON: Prelude = Prelude { folder: "guest-runtimes/python/prelude", extension: "py" };
 
 fn main() -> Result<()> {
     println!("cargo::rerun-if-changed=guest-runtimes/dist");
@@ -30,8 +38,8 @@ fn main() -> Result<()> {
     let cache = env::var_os("WASM_EXEC_BUILD_CACHE").map_or_else(|| out_dir.join("cache"), PathBuf::from);
     fs::create_dir_all(&cache)?;
     let compiler = compiler(&env::var("TARGET")?)?;
-    for (name, extension, _) in ENGINES.into_iter().filter(|(.., is_wanted)| *is_wanted) {
-        embed(name, extension, &compiler, &cache, &out_dir).with_context(|| format!("preparing {name}"))?;
+    for (name, prelude, _) in ENGINES.into_iter().filter(|(.., is_wanted)| *is_wanted) {
+        embed(name, prelude, &compiler, &cache, &out_dir).with_context(|| format!("preparing {name}"))?;
     }
     Ok(())
 }
@@ -51,9 +59,15 @@ fn compiler(target: &str) -> Result<Engine> {
     Engine::new(&config)
 }
 
-fn embed(name: &str, extension: &str, compiler: &Engine, cache: &Path, out_dir: &Path) -> Result<()> {
+fn embed(
+    name: &str,
+    prelude: Option<Prelude>,
+    compiler: &Engine,
+    cache: &Path,
+    out_dir: &Path,
+) -> Result<()> {
     let engine = fs::read(format!("guest-runtimes/dist/{name}.wasm.zst"))?;
-    let prelude = read_prelude(&Path::new("guest-runtimes").join(name).join("prelude"), extension)?;
+    let prelude = prelude.map(read_prelude).transpose()?.unwrap_or_default();
 
     // The identity covers what a script can observe, fuel included. The key adds the machine code.
     let mut hasher = Sha256::new_with_prefix(&engine);
@@ -80,12 +94,9 @@ fn embed(name: &str, extension: &str, compiler: &Engine, cache: &Path, out_dir: 
     Ok(())
 }
 
-fn read_prelude(folder: &Path, extension: &str) -> Result<Vec<SourceFile>> {
+fn read_prelude(Prelude { folder, extension }: Prelude) -> Result<Vec<SourceFile>> {
     let mut files = Vec::new();
-    if extension.is_empty() {
-        return Ok(files);
-    }
-    println!("cargo::rerun-if-changed={}", folder.display());
+    println!("cargo::rerun-if-changed={folder}");
     for entry in walkdir::WalkDir::new(folder).sort_by_file_name() {
         let path = entry?.into_path();
         if path.extension().is_some_and(|found| found == extension) {
