@@ -1,5 +1,7 @@
 """The engine's entry point: makes the other prelude files importable, then loads them."""
 
+from __future__ import annotations
+
 import sys
 
 TYPE_CHECKING = False  # Importing `typing` this early would get ahead of the stdlib repairs.
@@ -13,9 +15,9 @@ def boot(sources: dict[str, str]) -> Callable[..., object]:
     """Runs once, before the snapshot. Returns the function that runs a script."""
     importer = PreludeImporter(sources)
     sys.meta_path.insert(0, importer)
-    from _sandbox import stdlib
+    import _sandbox
 
-    stdlib.install()
+    _sandbox.repair()
     from _sandbox import runner, snapshot
 
     snapshot.prepare()
@@ -43,4 +45,4 @@ class PreludeImporter:
     def exec_module(self, module: ModuleType) -> None:
         assert module.__spec__
         path = str(module.__spec__.origin)
-        exec(compile(self.sources[path], path, "exec"), vars(module))
+        exec(compile(self.sources[path], path, "exec", dont_inherit=True), vars(module))

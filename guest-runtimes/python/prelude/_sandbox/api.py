@@ -3,6 +3,8 @@
 Names are never checked here. The host resolves aliases, and answers a wrong name with the nearest.
 """
 
+from __future__ import annotations
+
 import builtins
 import inspect
 import linecache
@@ -16,7 +18,8 @@ import _engine
 
 from . import calls, encoding, loop, source
 from .calls import PendingCall, ToolError
-from .stdlib import fast_json, patch
+from .engine import decode_json
+from .stdlib import patch
 
 mcp = ModuleType("mcp", "Calls and finds MCP tools. Await everything but `emit` and `input`.")
 
@@ -37,7 +40,7 @@ def install() -> None:
 
 
 def set_input(input_json: str | None) -> None:
-    vars(mcp)["input"] = None if input_json is None else fast_json.decode(input_json)
+    vars(mcp)["input"] = None if input_json is None else decode_json(input_json)
 
 
 def call(*positional: Any, **keywords: Any) -> PendingCall:

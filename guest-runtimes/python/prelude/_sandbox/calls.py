@@ -1,5 +1,7 @@
 """Requests to the host as awaitables."""
 
+from __future__ import annotations
+
 import keyword
 from collections.abc import Callable, Coroutine, Generator, Mapping
 from typing import Any
@@ -8,7 +10,7 @@ import _engine
 
 from . import loop, source
 from .encoding import to_json
-from .stdlib import fast_json
+from .engine import decode_json
 
 # Calls that the script has made but not awaited, and so not sent, each with its line.
 unawaited: dict[PendingCall, int | None] = {}
@@ -118,6 +120,6 @@ def _unpack(reply: _engine.Reply, server: str, tool: str) -> Any:
     if reply[0] == "failure":
         raise ToolError(*reply[1:])
     try:
-        return fast_json.decode(reply[1])
+        return decode_json(reply[1])
     except (ValueError, RecursionError) as error:
         raise ToolError(f"the result cannot be read: {error}", "failed", server, tool) from None

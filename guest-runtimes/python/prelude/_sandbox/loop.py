@@ -1,5 +1,7 @@
 """asyncio's event loop, on the host's clock and its queue of finished requests."""
 
+from __future__ import annotations
+
 import asyncio
 import heapq
 import itertools
@@ -216,7 +218,7 @@ class Loop(asyncio.BaseEventLoop):
         try:
             if doomed:
                 self._run_until(lambda: all(t.done() for t in doomed) or next(turns, None) is None)
-        except DeadlockError, SystemExit, KeyboardInterrupt:
+        except (DeadlockError, SystemExit, KeyboardInterrupt):
             pass  # The script's outcome is already settled.
 
     def forget(self) -> None:

@@ -9,7 +9,7 @@ from typing import Any
 
 import _engine
 
-from .stdlib import surrogates
+from . import engine
 
 LAST_VALUE = "__value__"
 RETURNED_VALUE = "__return__"
@@ -48,7 +48,7 @@ def compile_script(text: str, name: str) -> CodeType:
         if error.msg != "'return' outside function":
             raise
     # Only a script that returns early pays for a syntax tree.
-    return compile_module(_with_early_returns(surrogates.parse(text, name)), name)
+    return compile_module(_with_early_returns(engine.parse(text, name)), name)
 
 
 def compile_module(module: str | ast.Module, name: str) -> CodeType:

@@ -4,6 +4,8 @@ The engine finds the calls whose failure would end the script (`engine/src/surve
 hands over, `...` stands for any key or value that is not literal.
 """
 
+from __future__ import annotations
+
 import builtins
 from typing import Any
 

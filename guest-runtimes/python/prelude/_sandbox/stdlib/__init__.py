@@ -1,6 +1,5 @@
-"""Fills the gaps between RustPython's standard library on WASI and CPython's on Linux."""
+"""The repairs that both engines need, for what WASI lacks or the host does in its place."""
 
-import sys
 from collections.abc import Callable
 
 import _engine
@@ -8,9 +7,6 @@ import _engine
 
 def install() -> None:
     # A module must be repaired before anything copies names out of it, hence these late imports.
-    from . import os_errors
-
-    os_errors.install()
     from . import clock
 
     clock.install()
@@ -25,13 +21,9 @@ def install() -> None:
 
     waits.install()
     pools.install()
-    from . import sizes
+    from . import locales, system, zones
 
-    sizes.install()
-    from . import delimiters, expat, fast_json, locales, sqlite, system, values, wording, zones
-
-    sys.modules.update(pyexpat=expat, _sqlite3=sqlite)
-    for repair in (delimiters, fast_json, locales, system, values, wording, zones):
+    for repair in (locales, system, zones):
         repair.install()
 
 

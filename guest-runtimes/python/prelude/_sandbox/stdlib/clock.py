@@ -1,5 +1,7 @@
 """The `time` module, on the host's clock and in the run's zone."""
 
+from __future__ import annotations
+
 import time
 from collections.abc import Callable, Sequence
 from datetime import date

@@ -16,7 +16,7 @@ from contextvars import Context
 from types import CellType, CodeType, FunctionType, MethodType
 from typing import Any, NamedTuple
 
-from . import surrogates
+from .. import engine
 from .scheduler import Steps, Wait
 
 type Twin = Callable[..., Steps[Any]]
@@ -215,7 +215,7 @@ class _Outline:
 
 @functools.cache
 def _outline(source: str) -> _Outline:
-    return _Outline(surrogates.parse(source))
+    return _Outline(engine.parse(source))
 
 
 def _nodes_of(roots: Iterable[ast.AST]) -> Iterator[ast.AST]:

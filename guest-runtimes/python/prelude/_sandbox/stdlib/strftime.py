@@ -3,6 +3,8 @@
 RustPython's own knows no zone, and returns the format itself if it dislikes any part of its input.
 """
 
+from __future__ import annotations
+
 import re
 import time
 from collections.abc import Callable, Sequence

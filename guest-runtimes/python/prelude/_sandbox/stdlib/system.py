@@ -19,7 +19,6 @@ def install() -> None:
     patch(builtins, exit=sys.exit, quit=sys.exit)
     patch(os, _exit=sys.exit, getpid=lambda: 1, getppid=lambda: 0, cpu_count=lambda: 1)
     patch(os.path, expanduser=_expand_user)
-    _name_frozen_modules()
     _install_signals()
     _seed_from_the_host()
     _refuse_the_outside()
@@ -31,12 +30,6 @@ def _expand_user(path: Any) -> Any:
     if isinstance(path, str) and path.partition("/")[0] == "~":
         return os.environ.get("HOME", "/tmp") + path[1:]
     return path
-
-
-def _name_frozen_modules() -> None:
-    """These read their own `__file__` on the way to a warning, and a frozen module has none."""
-    for name in ("_strptime", "functools", "zipfile"):
-        patch(__import__(name), __file__=f"<frozen>/{name}.py")
 
 
 def _install_signals() -> None:

@@ -1,5 +1,7 @@
 """`threading` on the `scheduler`."""
 
+from __future__ import annotations
+
 import _thread
 import sys
 import time

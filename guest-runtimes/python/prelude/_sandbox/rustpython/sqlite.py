@@ -8,7 +8,7 @@ from typing import Any, Self
 
 import _sqlite_engine
 
-from . import clock, scheduler
+from ..stdlib import clock, scheduler
 from .sqlite_errors import (
     CONSTANTS,
     DatabaseError,

@@ -8,7 +8,7 @@ import re
 import traceback
 from typing import Any
 
-from . import patch
+from ..stdlib import patch
 
 _WANTS_STR = r"Expected type 'str' but '(\w+)' found\."
 _ANY = ".*"

@@ -5,7 +5,7 @@ from typing import Any
 
 import _engine
 
-from . import patch
+from ..stdlib import patch
 
 _decode, _encode = json.JSONDecoder.decode, json.JSONEncoder.encode
 _iterencode = json.JSONEncoder.iterencode

@@ -10,7 +10,7 @@ from typing import Any
 
 import _engine
 
-from . import patch, patch_functions
+from ..stdlib import patch, patch_functions
 
 NATIVE_MAXSIZE = sys.maxsize
 

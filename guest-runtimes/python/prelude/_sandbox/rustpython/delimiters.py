@@ -4,7 +4,7 @@ import csv
 from collections.abc import Callable
 from typing import Any
 
-from . import patch
+from ..stdlib import patch
 
 
 def install() -> None:

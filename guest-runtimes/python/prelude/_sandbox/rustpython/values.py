@@ -5,7 +5,7 @@ from types import MappingProxyType
 
 import _engine
 
-from . import patch
+from ..stdlib import patch
 
 
 def install() -> None:

@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 import _engine
 
-from . import patch
+from ..stdlib import patch
 
 TYPE_CHECKING = False  # `typing` must not be imported before `_thread` is repaired.
 if TYPE_CHECKING:

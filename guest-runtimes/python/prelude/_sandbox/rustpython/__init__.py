@@ -1,0 +1,25 @@
+"""The repairs that only RustPython needs."""
+
+import sys
+
+
+def install_early() -> None:
+    """Comes before the repairs in `stdlib`."""
+    from . import os_errors
+
+    os_errors.install()
+
+
+def install() -> None:
+    # A module must be repaired before anything copies names out of it, hence these late imports.
+    from . import sizes
+
+    sizes.install()
+    from . import delimiters, expat, fast_json, sqlite, values, wording
+
+    sys.modules.update(pyexpat=expat, _sqlite3=sqlite)
+    for repair in (delimiters, fast_json, values, wording):
+        repair.install()
+    # These read their own `__file__` on the way to a warning, and a frozen module has none.
+    for name in ("_strptime", "functools", "zipfile"):
+        __import__(name).__file__ = f"<frozen>/{name}.py"
