@@ -3,7 +3,9 @@
 import errno
 import sys
 
-from . import calls
+import _engine
+
+from . import calls, packages
 from .stdlib.system import USE_A_TOOL
 
 _INSTEAD = {
@@ -14,7 +16,7 @@ _INSTEAD = {
     "bs4 lxml": "use `html.parser` or `xml.etree.ElementTree`",
     "dateutil pytz arrow pendulum": "use `datetime` (`fromisoformat`, `strptime`) and `zoneinfo`",
     "pydantic attr attrs": "use `dataclasses`",
-    "yaml toml tomli": "`json`, `tomllib` and `configparser` are here",
+    "toml tomli": "use `tomllib`",
     "tabulate rich tqdm": "format with f-strings",
     "openpyxl docx": "such files are zipped XML: use `zipfile` and `xml.etree.ElementTree`",
     "_multiprocessing _posixshmem": "there is one process: use a loop or `asyncio.gather`",
@@ -37,7 +39,7 @@ def hint_for(error: BaseException, message: str) -> str | None:
         case OverflowError() if "Python int too large" in message:
             return "a size or count must be below 2**31 here: for no limit, leave it out"
         case ModuleNotFoundError(name=str(name)):
-            return _module_hint(name.partition(".")[0])
+            return _module_hint(name)
         case FileNotFoundError():
             return (
                 "the sandbox has only its own `/tmp` (the working directory) and granted folders; "
@@ -48,10 +50,16 @@ def hint_for(error: BaseException, message: str) -> str | None:
     return None
 
 
-def _module_hint(name: str) -> str:
-    instead = _INSTEAD_OF_MODULE.get(name)
-    if name in sys.stdlib_module_names:
+def _module_hint(module: str) -> str | None:
+    top = module.partition(".")[0]
+    instead = _INSTEAD_OF_MODULE.get(top)
+    if top in sys.stdlib_module_names:
         absent = "this part of the standard library is not in the sandbox"
+    elif packages.is_native(module):
+        absent = f"`{module}` is native code, which cannot run in the sandbox"
+    elif top != module and top in sys.modules:
+        return None  # The package is here, and has no such part.
     else:
-        absent = "the sandbox has only the standard library, and nothing can be installed"
+        advice = _engine.package_advice(top)
+        return f"{instead}; {advice}" if instead else advice
     return f"{absent}; {instead}" if instead else absent

@@ -9,7 +9,7 @@ import sys
 
 import _engine
 
-from . import api, loop, runner, source
+from . import api, loop, packages, runner, source
 from .stdlib import local_zone, patch
 
 # An import costs a run 5 to 50 ms. Here it costs nothing until its pages are touched.
@@ -45,6 +45,7 @@ def prepare() -> None:
     gc.collect()
     _warm_up()
     local_zone.forget()
+    packages.install()
     # A collection writes to every object that it visits, which would copy the whole snapshot.
     gc.freeze()
     gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
