@@ -22,6 +22,7 @@ mkdir -p dist
 for engine in "${engines[@]}"; do
     crate=$engine/engine
     [[ ! -d $crate/patches ]] || "$crate/patches/apply.sh"
+    [[ ! -f $crate/fetch-python.sh ]] || "$crate/fetch-python.sh"
     # The path remapping in toolchain.sh needs the sources to be unpacked already.
     cargo fetch --manifest-path "$crate/Cargo.toml" --target wasm32-wasip2
     # shellcheck source=guest-runtimes/toolchain.sh

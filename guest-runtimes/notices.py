@@ -1,9 +1,10 @@
-"""Prints the licence notices of every crate linked into an engine."""
+"""Prints the licence notices of every crate linked into an engine, and every package frozen into it."""
 
 import json
 import re
 import subprocess
 import sys
+from importlib.metadata import distributions
 from pathlib import Path
 from typing import Any
 
@@ -41,6 +42,11 @@ def main(manifest: str) -> None:
         print(package["name"], package["version"], f"({package['license']})", package["repository"] or "")
         for text in notice_texts(package):
             users_by_text.setdefault(text, []).append(package["name"])
+    for frozen in distributions(path=[str(Path(manifest).parent / "target/python")]):
+        print(frozen.name, frozen.version, f"({frozen.metadata['License']})", frozen.metadata["Home-page"])
+        for file in frozen.files or []:
+            if NOTICE_FILE.match(file.name):
+                users_by_text.setdefault(file.read_text().strip(), []).append(frozen.name)
     for text, users in users_by_text.items():
         print(f"\n{'=' * 100}\n{', '.join(users)}\n\n{text}")
 

@@ -6,24 +6,27 @@ import sys
 
 TYPE_CHECKING = False  # Importing `typing` this early would get ahead of the stdlib repairs.
 if TYPE_CHECKING:
-    from collections.abc import Callable
     from importlib.machinery import ModuleSpec
     from types import ModuleType
 
 
-def boot(sources: dict[str, str]) -> Callable[..., object]:
-    """Runs once, before the snapshot. Returns the function that runs a script."""
+def boot(sources: dict[str, str]) -> object:
+    """Runs once, before the snapshot. Returns the functions behind the engine's other exports."""
     importer = PreludeImporter(sources)
     sys.meta_path.insert(0, importer)
     import _sandbox
 
     _sandbox.repair()
-    from _sandbox import runner, snapshot
+    from types import SimpleNamespace
+
+    from _sandbox import packages, runner, snapshot
 
     snapshot.prepare()
     sys.meta_path.remove(importer)
     sources.clear()
-    return runner.run
+    return SimpleNamespace(
+        run=runner.run, compile=packages.compile, imports=packages.imports, preload=packages.preload
+    )
 
 
 class PreludeImporter:

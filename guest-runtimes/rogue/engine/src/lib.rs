@@ -50,6 +50,18 @@ impl Guest for Rogue {
         }
         Outcome::Finished(None)
     }
+
+    fn compile(_: String) -> Option<Vec<u8>> {
+        None
+    }
+
+    fn imports(_: String, _: String) -> Vec<String> {
+        Vec::new()
+    }
+
+    fn preload(_: Vec<String>) -> bool {
+        false
+    }
 }
 
 fn call(server: &str, tool: &str, arguments: &str, form: Form) -> u32 {

@@ -1,6 +1,6 @@
 //! RustPython as a component: starts the interpreter, then hands each script to the prelude.
 //!
-//! Invariant: nothing here knows what a script means. Behaviour lives in `../prelude`, which can
+//! Invariant: nothing here knows what a script means. Behaviour lives in `python/prelude`, which can
 //! change without rebuilding the engine.
 
 mod allocator;
@@ -14,8 +14,10 @@ mod survey;
 
 use std::cell::OnceCell;
 
-use rustpython_vm::builtins::{PyBaseExceptionRef, PyTupleRef};
+use rustpython_vm::builtins::{PyBaseExceptionRef, PyBytesRef, PyStrRef, PyTupleRef};
 use rustpython_vm::compiler::Mode;
+use rustpython_vm::convert::ToPyObject;
+use rustpython_vm::function::IntoFuncArgs;
 use rustpython_vm::{Interpreter, PyObjectRef, PyResult, Settings, TryFromObject, VirtualMachine};
 
 use bindings::wasm_exec::sandbox::output::{self, Channel};
@@ -26,12 +28,13 @@ mod bindings {
     wit_bindgen::generate!({ path: "../../../wit", world: "engine" });
 }
 
-/// The prelude file that loads the others. It defines `boot(sources)`, which returns `run`.
+/// The prelude file that loads the others. It defines `boot(sources)`, which returns an object
+/// with a function for each export but `init`.
 const BOOT_FILE: &str = "boot.py";
 
 struct Runtime {
     interpreter: Interpreter,
-    run: PyObjectRef,
+    exports: PyObjectRef,
 }
 
 thread_local! {
@@ -47,35 +50,69 @@ impl Guest for Engine {
             output::write(Channel::Stderr, &format!("the Python engine {panic}\n"));
         }));
         let interpreter = interpreter();
-        let run = interpreter.enter(|vm| boot(prelude, vm).map_err(|error| describe(&error, vm)))?;
+        let exports = interpreter.enter(|vm| boot(prelude, vm).map_err(|error| describe(&error, vm)))?;
         RUNTIME.with(|runtime| {
-            runtime.set(Runtime { interpreter, run }).map_err(|_| "`init` was called twice")
+            runtime.set(Runtime { interpreter, exports }).map_err(|_| "`init` was called twice")
         })?;
         // Drawn now, the keys of Rust's hash maps take nothing from a script's random stream.
         std::hint::black_box(std::hash::RandomState::new());
-        libc::prepare_for_snapshot();
-        allocator::prepare_for_snapshot();
+        prepare_for_snapshot();
         Ok(())
     }
 
     fn run(script: Script) -> Outcome {
-        RUNTIME.with(|runtime| {
-            let Runtime { interpreter, run } = runtime.get().expect("`init` comes before `run`");
-            interpreter.enter(|vm| {
-                let Script { source, name, input, seed, keep_globals } = script;
-                run.call((source, name, input, seed, keep_globals), vm)
-                    .and_then(|reply| outcome(reply, vm))
-                    .unwrap_or_else(|error| {
-                        Outcome::Failed(ScriptError {
-                            kind: ErrorKind::Exception,
-                            message: describe(&error, vm),
-                            line: None,
-                            traceback: String::new(),
-                        })
-                    })
-            })
+        let Script { source, name, input, seed, keep_globals } = script;
+        forward("run", (source, name, input, seed, keep_globals), outcome).unwrap_or_else(|message| {
+            let (kind, traceback) = (ErrorKind::Exception, String::new());
+            Outcome::Failed(ScriptError { kind, message, line: None, traceback })
         })
     }
+
+    fn compile(path: String) -> Option<Vec<u8>> {
+        let code = forward("compile", (path,), |code, vm| code.try_into_value::<PyBytesRef>(vm));
+        code.ok().map(|code| code.as_bytes().to_vec())
+    }
+
+    fn imports(source: String, name: String) -> Vec<String> {
+        let imports =
+            forward("imports", (source, name), |names, vm| names.try_into_value::<Vec<PyStrRef>>(vm));
+        imports.unwrap_or_default().iter().map(|name| natives::lossy(name).into_owned()).collect()
+    }
+
+    fn preload(imports: Vec<String>) -> bool {
+        let loaded = forward("preload", (List(imports),), |loaded, vm| loaded.try_into_value(vm));
+        prepare_for_snapshot();
+        let leaked = libc::close_leaked_files();
+        loaded == Ok(true) && !leaked
+    }
+}
+
+struct List(Vec<String>);
+
+impl ToPyObject for List {
+    fn to_pyobject(self, vm: &VirtualMachine) -> PyObjectRef {
+        vm.ctx.new_list(self.0.into_iter().map(|item| vm.new_pyobj(item)).collect()).into()
+    }
+}
+
+/// Calls the prelude's function for an export. An exception comes back as its traceback.
+fn forward<T>(
+    export: &str,
+    arguments: impl IntoFuncArgs,
+    read: impl FnOnce(PyObjectRef, &VirtualMachine) -> PyResult<T>,
+) -> Result<T, String> {
+    RUNTIME.with(|runtime| {
+        let Runtime { interpreter, exports } = runtime.get().expect("`init` comes first");
+        interpreter.enter(|vm| {
+            let reply = vm.call_method(exports, export, arguments);
+            reply.and_then(|reply| read(reply, vm)).map_err(|error| describe(&error, vm))
+        })
+    })
+}
+
+fn prepare_for_snapshot() {
+    libc::prepare_for_snapshot();
+    allocator::prepare_for_snapshot();
 }
 
 fn interpreter() -> Interpreter {
@@ -90,7 +127,12 @@ fn interpreter() -> Interpreter {
     // `init_stdlib` would do this too, and also embed a path of the machine that built it.
     let mut modules = rustpython_stdlib::stdlib_module_defs(&builder.ctx);
     modules.extend([natives::module_def(&builder.ctx), sqlite::module_def(&builder.ctx)]);
-    builder.add_native_modules(&modules).add_frozen_modules(rustpython::pylib::FROZEN_STDLIB).build()
+    builder
+        .add_native_modules(&modules)
+        .add_frozen_modules(rustpython::pylib::FROZEN_STDLIB)
+        // `fetch-python.sh` fills this folder.
+        .add_frozen_modules(rustpython_vm::py_freeze!(dir = "../target/python"))
+        .build()
 }
 
 fn boot(prelude: Vec<SourceFile>, vm: &VirtualMachine) -> PyResult {

@@ -4,8 +4,12 @@ use std::ffi::{c_char, c_int};
 
 use rustpython_vm::vm::thread::with_current_vm;
 
+/// libc reuses freed numbers, so an import would need this many files open at once to pass it.
+const MAX_DESCRIPTORS: c_int = 4096;
+
 unsafe extern "C" {
     static mut __wasilibc_cwd: *const c_char;
+    fn close(descriptor: c_int) -> c_int;
     fn __wasilibc_reset_preopens();
     fn __wasilibc_deinitialize_environ();
 }
@@ -19,6 +23,13 @@ pub fn prepare_for_snapshot() {
         __wasilibc_deinitialize_environ();
         __wasilibc_reset_preopens();
     }
+}
+
+/// Closes the files that are still open once the preopens are not, and says whether there were any.
+pub fn close_leaked_files() -> bool {
+    // SAFETY: `close` takes any number. Whoever holds one of these gets `EBADF`, and the caller
+    // keeps no snapshot of that.
+    (3..MAX_DESCRIPTORS).filter(|&descriptor| unsafe { close(descriptor) } == 0).count() > 0
 }
 
 /// Replaces libc's own, which asks WASI for a terminal while the interpreter starts.

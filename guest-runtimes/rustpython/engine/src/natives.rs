@@ -25,6 +25,7 @@ mod _engine {
     use super::lossy;
     use crate::bindings::wasm_exec::sandbox::mcp::{self, Failure, Form, Payload, Question, Request};
     use crate::bindings::wasm_exec::sandbox::output::{self, Channel};
+    use crate::bindings::wasm_exec::sandbox::packages;
     use crate::bindings::wasm_exec::sandbox::system::{self, FileError};
     use crate::{json, planned};
 
@@ -69,6 +70,24 @@ mod _engine {
             });
         }
         Ok(mcp::check(&planned).err().map(|refusal| (refusal.line, refusal.message)))
+    }
+
+    #[pyfunction]
+    fn top_level_imports(source: PyStrRef, vm: &VirtualMachine) -> Vec<PyObjectRef> {
+        let Ok(parsed) = parser::parse_module(&lossy(&source)) else { return Vec::new() };
+        let imports = crate::survey::top_level_imports(&parsed.syntax().body).into_iter();
+        let tuple = |names: Vec<&str>| vm.ctx.new_tuple(names.into_iter().map(|n| vm.new_pyobj(n)).collect());
+        imports.map(|(module, names)| vm.new_pyobj((module, tuple(names)))).collect()
+    }
+
+    #[pyfunction]
+    fn compiled(path: PyStrRef, vm: &VirtualMachine) -> Option<PyBytesRef> {
+        packages::compiled(&lossy(&path)).map(|code| vm.ctx.new_bytes(code))
+    }
+
+    #[pyfunction]
+    fn package_advice(name: PyStrRef) -> String {
+        packages::advice(&lossy(&name))
     }
 
     #[pyfunction]

@@ -4,6 +4,7 @@
 //! that are known to let it through, all the way to the top of the script.
 
 mod flow;
+mod imports;
 mod names;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -11,6 +12,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use rustpython_vm::compiler::ast;
 
 use flow::{Flow, Route};
+pub use imports::top_level_imports;
 use names::{Names, Path};
 
 pub struct Site<'a> {
