@@ -20,3 +20,7 @@ export CARGO_TARGET_WASM32_WASIP2_RUSTFLAGS="-Ctarget-feature=+simd128 -Cembed-b
 # SQLite as CPython builds it (math functions, foreign keys off), with temporary tables in memory.
 export LIBSQLITE3_FLAGS="-DSQLITE_ENABLE_MATH_FUNCTIONS -USQLITE_DEFAULT_FOREIGN_KEYS -DSQLITE_TEMP_STORE=3 \
 -DSQLITE_DEFAULT_MEMSTATUS=0 -USQLITE_ENABLE_FTS3 -USQLITE_ENABLE_RTREE -USQLITE_ENABLE_DBSTAT_VTAB"
+
+# Describes the CPython that is linked in, so that pyo3 does not look for one on this machine.
+PYO3_CONFIG_FILE=$(realpath "$(dirname "${BASH_SOURCE[0]}")/cpython/engine/pyo3.config")
+export PYO3_CONFIG_FILE

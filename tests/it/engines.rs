@@ -9,17 +9,24 @@ use crate::support::repo;
 #[test]
 fn each_engine_matches_its_lock() {
     let root = repo("guest-runtimes");
-    for engine in ["quickjs", "rustpython", "rogue"] {
-        let folders = [format!("{engine}/engine"), "../wit".into()];
+    for engine in ["quickjs", "rustpython", "cpython", "rogue"] {
+        let mut folders = vec![format!("{engine}/engine"), "../wit".into()];
+        let mut others = vec!["build.sh".into(), "toolchain.sh".into(), format!("dist/{engine}.wasm.zst")];
+        if engine.ends_with("python") {
+            folders.push("python/common".into());
+        }
+        if engine == "cpython" {
+            folders.push("cpython/libraries".into());
+            others.push("dist/cpython.files.tar.zst".into());
+        }
         let entries = folders.iter().flat_map(|folder| {
             walkdir::WalkDir::new(root.join(folder))
                 .into_iter()
-                .filter_entry(|entry| entry.file_name() != "target")
+                .filter_entry(|entry| entry.file_name() != "target" && entry.file_name() != "__pycache__")
         });
         let sources = entries.map(Result::unwrap).filter(|entry| entry.file_type().is_file());
         let sources =
             sources.map(|entry| entry.path().strip_prefix(&root).unwrap().to_str().unwrap().to_owned());
-        let others = ["build.sh".into(), "toolchain.sh".into(), format!("dist/{engine}.wasm.zst")];
         let hash = |path: &String| hex::encode(Sha256::digest(std::fs::read(root.join(path)).unwrap()));
         let actual: BTreeMap<_, _> = sources.chain(others).map(|path| (path.clone(), hash(&path))).collect();
 
@@ -39,7 +46,7 @@ fn each_engine_matches_its_lock() {
 fn no_engine_holds_a_path_of_the_machine_that_built_it() {
     let paths =
         regex::bytes::Regex::new(r"\.cargo/registry|/\.rustup/|index\.crates|guest-runtimes/").unwrap();
-    for engine in ["quickjs", "rustpython", "rogue"] {
+    for engine in ["quickjs", "rustpython", "cpython", "rogue"] {
         let wasm = zstd::decode_all(
             std::fs::File::open(repo(&format!("guest-runtimes/dist/{engine}.wasm.zst"))).unwrap(),
         )

@@ -4,18 +4,19 @@
 //! change without rebuilding the engine.
 
 mod allocator;
+#[path = "../../../python/common/mod.rs"]
+mod common;
 mod json;
-mod libc;
+mod local_time;
 mod natives;
 mod planned;
 mod sqlite;
 mod sum;
-mod survey;
 
 use std::cell::OnceCell;
 
 use rustpython_vm::builtins::{PyBaseExceptionRef, PyBytesRef, PyStrRef, PyTupleRef};
-use rustpython_vm::compiler::Mode;
+use rustpython_vm::compiler::{Mode, ast, parser};
 use rustpython_vm::convert::ToPyObject;
 use rustpython_vm::function::IntoFuncArgs;
 use rustpython_vm::{Interpreter, PyObjectRef, PyResult, Settings, TryFromObject, VirtualMachine};
@@ -82,7 +83,7 @@ impl Guest for Engine {
     fn preload(imports: Vec<String>) -> bool {
         let loaded = forward("preload", (List(imports),), |loaded, vm| loaded.try_into_value(vm));
         prepare_for_snapshot();
-        let leaked = libc::close_leaked_files();
+        let leaked = common::libc::close_leaked_files();
         loaded == Ok(true) && !leaked
     }
 }
@@ -111,7 +112,7 @@ fn forward<T>(
 }
 
 fn prepare_for_snapshot() {
-    libc::prepare_for_snapshot();
+    common::libc::prepare_for_snapshot();
     allocator::prepare_for_snapshot();
 }
 
@@ -165,13 +166,7 @@ fn outcome(reply: PyObjectRef, vm: &VirtualMachine) -> PyResult<Outcome> {
         })),
         ("exited", [code]) => Outcome::Exited(code.clone().try_into_value(vm)?),
         (kind, [message, line, traceback]) => Outcome::Failed(ScriptError {
-            kind: match kind {
-                "syntax" => ErrorKind::Syntax,
-                "tool" => ErrorKind::Tool,
-                "stack" => ErrorKind::Stack,
-                "memory" => ErrorKind::Memory,
-                _ => ErrorKind::Exception,
-            },
+            kind: common::names::error_kind(kind),
             message: text(message)?,
             line: line.clone().try_into_value(vm)?,
             traceback: text(traceback)?,

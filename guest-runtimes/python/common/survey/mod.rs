@@ -9,7 +9,7 @@ mod names;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use rustpython_vm::compiler::ast;
+use crate::ast;
 
 use flow::{Flow, Route};
 pub use imports::top_level_imports;
