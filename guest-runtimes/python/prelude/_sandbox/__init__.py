@@ -3,6 +3,8 @@
 import sys
 
 IS_CPYTHON = sys.implementation.name == "cpython"
+# Where CPython's library is. RustPython's is frozen into it.
+LIBRARY = "/engine/lib/python3.13"
 
 
 def repair() -> None:

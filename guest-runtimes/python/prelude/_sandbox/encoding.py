@@ -12,6 +12,8 @@ from uuid import UUID
 
 import _engine
 
+from . import dataframes
+
 # From here on a float cannot hold every integer.
 FIRST_INEXACT_INTEGER = 2**53
 # From here on a float with few digits is a measure, such as 6.02e23. No id has over 128 bits.
@@ -23,7 +25,7 @@ type _Trail = tuple[tuple[object, object], ...]
 
 def to_json(value: object, name: str) -> str:
     """`name` is what an error calls the whole value."""
-    return _engine.encode_exactly(value) or _encoded(value, ((None, name),))
+    return _engine.encode_exactly(value) or _encoded(dataframes.plain_data(value), ((None, name),))
 
 
 def _encoded(value: Any, trail: _Trail) -> str:

@@ -17,6 +17,11 @@ import _engine
 from . import source
 from .stdlib import clock, patch, scheduler
 
+if sys.version_info >= (3, 14):
+    _BasePolicy = events._BaseDefaultEventLoopPolicy
+else:
+    _BasePolicy = events.BaseDefaultEventLoopPolicy
+
 # The clock stands still until a wait ends, so a loop that never idles must wait now and then.
 BUSY_TURNS_BETWEEN_WAITS = 100
 BUSY_WAIT_NS = 1_000_000
@@ -41,9 +46,12 @@ class DeadlockError(RuntimeError):
 
 
 def install() -> None:
-    events._set_event_loop_policy(_Policy())
-    # RustPython's `get_event_loop` and `Future` ask by the deprecated name, which warns.
-    patch(asyncio, get_event_loop_policy=events._get_event_loop_policy)
+    if sys.version_info >= (3, 14):
+        events._set_event_loop_policy(_Policy())
+        # RustPython's `get_event_loop` and `Future` ask by the deprecated name, which warns.
+        patch(asyncio, get_event_loop_policy=events._get_event_loop_policy)
+    else:
+        events.set_event_loop_policy(_Policy())
     patch(asyncio, run=run, EventLoop=Loop, SelectorEventLoop=Loop)
 
 
@@ -121,7 +129,7 @@ def _usable_loop() -> Loop:
     return cast(Loop, events.get_event_loop())
 
 
-class _Policy(events._BaseDefaultEventLoopPolicy):
+class _Policy(_BasePolicy):
     _local: Any
 
     def get_event_loop(self) -> asyncio.AbstractEventLoop:

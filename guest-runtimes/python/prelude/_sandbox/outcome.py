@@ -1,5 +1,6 @@
 """Turns the end of a script into the `outcome` of `wit/sandbox.wit`."""
 
+import contextlib
 import json
 import linecache
 import traceback
@@ -7,7 +8,7 @@ from collections.abc import Iterator
 
 import _engine
 
-from . import api_hints, calls, hints, loop, source
+from . import LIBRARY, api_hints, calls, dataframes, encoding, hints, loop, source
 
 type Outcome = (
     tuple[str]  # finished
@@ -28,10 +29,19 @@ _to_json = json.JSONEncoder(ensure_ascii=False, allow_nan=False, separators=(","
 def finished(value: object, returned: bool) -> Outcome:
     if value is None:
         return ("finished",)
-    try:
-        return ("finished", _engine.encode_exactly(value) or _losing_no_key(value), returned)
-    except Exception:
-        return ("finished", _to_json(_printed(value)), returned)
+    return ("finished", _engine.encode_exactly(value) or _json_or_printed(value), returned)
+
+
+def _json_or_printed(value: object) -> str:
+    plain = value
+    with contextlib.suppress(Exception):
+        plain = dataframes.plain_data(value)
+        return _engine.encode_exactly(plain) or _losing_no_key(plain)
+    if plain is not value:
+        # A table stays one if it has decimals or bytes in it.
+        with contextlib.suppress(Exception):
+            return encoding.to_json(plain, "value")
+    return _to_json(_printed(plain))
 
 
 def _losing_no_key(value: object) -> str:
@@ -128,12 +138,14 @@ def _headline(error: BaseException) -> str:
 
 
 def _frames(error: BaseException) -> list[tuple[str, int, str]]:
-    return [
-        (frame.f_code.co_filename, line, frame.f_code.co_name)
-        for frame, line in traceback.walk_tb(error.__traceback__)
-        if frame.f_code.co_filename == source.filename
-        or not frame.f_code.co_filename.startswith(PLUMBING)
-    ]
+    frames = []
+    for frame, line in traceback.walk_tb(error.__traceback__):
+        file = frame.f_code.co_filename
+        if file.startswith(LIBRARY):
+            file = file.removeprefix(f"{LIBRARY}/").removeprefix("site-packages/")
+        if file == source.filename or not file.startswith(PLUMBING):
+            frames.append((file, line, frame.f_code.co_name))
+    return frames
 
 
 def _failed_code(error: BaseException) -> str:

@@ -7,7 +7,7 @@ import sys
 from asyncio import Future
 from types import CoroutineType, ModuleType
 
-from . import api, calls, idle_main, loop, outcome, source, survey
+from . import api, calls, dataframes, idle_main, loop, outcome, source, survey
 from .stdlib import files, scheduler, streams, system
 
 main = sys.modules["__main__"] = ModuleType("__main__")
@@ -19,6 +19,8 @@ def run(
 ) -> outcome.Outcome:
     if seed is not None:
         system.seed_random(seed)
+        if source.is_fresh():
+            dataframes.seed(seed)
     filename = source.begin(name)
     linecache.cache[filename] = (lambda: text,)
     main.__file__ = sys.argv[0] = name
@@ -39,7 +41,7 @@ def run(
         while isinstance(value, (CoroutineType, Future)) or type(value) is calls.PendingCall:
             value = loop.run_to_end(value)
         scheduler.finish(keep_globals)
-        if isinstance(value, api.Emitted):
+        if isinstance(value, api.Emitted) or dataframes.show_if_picture(value):
             value = None
         result = outcome.finished(value, returned)
     except SystemExit as request:

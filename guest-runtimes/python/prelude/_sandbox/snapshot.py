@@ -9,7 +9,7 @@ import sys
 
 import _engine
 
-from . import api, loop, packages, runner, source
+from . import IS_CPYTHON, api, loop, packages, runner, source
 from .stdlib import local_zone, patch
 
 # An import costs a run 5 to 50 ms. Here it costs nothing until its pages are touched.
@@ -33,7 +33,8 @@ WARM_UP_SCRIPTS = (
 )
 WARM_UP_ROUNDS = 20
 # RustPython empties its method cache at every collection of cycles, so frequent ones are dear.
-OBJECTS_BETWEEN_COLLECTIONS = 250_000
+# On CPython a cycle of few objects may hold large arrays, and must not be kept as long.
+OBJECTS_BETWEEN_COLLECTIONS = 10_000 if IS_CPYTHON else 250_000
 
 
 def prepare() -> None:

@@ -27,6 +27,11 @@ def begin(name: str) -> str:
     return filename
 
 
+def is_fresh() -> bool:
+    """Whether no script has run yet."""
+    return _scripts_run == 0
+
+
 def restart_script_numbers() -> None:
     global _scripts_run
     _scripts_run = 0

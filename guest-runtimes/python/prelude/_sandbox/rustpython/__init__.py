@@ -8,6 +8,7 @@ def install_early() -> None:
     from . import os_errors
 
     os_errors.install()
+    sys.path = []
 
 
 def install() -> None:

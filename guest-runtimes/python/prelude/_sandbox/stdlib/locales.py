@@ -1,10 +1,9 @@
 """`locale`, which starts as C and can be switched to the sandbox's one locale, en-US."""
 
 import locale
-import re
-from collections.abc import Callable
 from typing import Any
 
+from .. import engine
 from . import patch, patch_functions
 
 _EN_US = "en_US.UTF-8"
@@ -28,7 +27,6 @@ _EN_US_CONVENTIONS = {
     "n_sign_posn": 1,
 }
 _current = "C"
-_FORMATTERS: dict[type, Callable[[Any, str], str]] = {int: int.__format__, float: float.__format__}
 
 
 def install() -> None:
@@ -51,16 +49,5 @@ def _setlocale(category: int, name: str | None = None) -> str:
     # The two differ only in how they write numbers and money.
     if category in (locale.LC_ALL, locale.LC_NUMERIC, locale.LC_MONETARY):
         _current = chosen
-        for kind, plain in _FORMATTERS.items():
-            patch(kind, __format__=_grouping(kind) if chosen == _EN_US else plain)
+        engine.set_digit_grouping(chosen == _EN_US)
     return chosen
-
-
-def _grouping(kind: type) -> Callable[[Any, str], str]:
-    """The built-in `n` format knows only the C locale."""
-
-    def __format__(number: Any, spec: str) -> str:
-        spec = re.sub(r"(\.\d+)?n\Z", r",\1d" if kind is int else r",\1g", spec)
-        return _FORMATTERS[kind](number, spec)
-
-    return __format__

@@ -58,8 +58,8 @@ def _plain_stat(path: Any, dir_fd: int | None = None) -> os.stat_result:
 
 def _with_bits(status: os.stat_result, path: str) -> os.stat_result:
     pickled: Any = status.__reduce__()  # The one view that has all the fields.
-    mode, *others = pickled[1][0]
-    return os.stat_result((mode | _bits(path), *others))
+    (mode, *others), *by_name = pickled[1]
+    return os.stat_result((mode | _bits(path), *others), *by_name)
 
 
 def _bits(path: str) -> int:

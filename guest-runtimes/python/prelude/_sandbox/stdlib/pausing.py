@@ -16,7 +16,7 @@ from contextvars import Context
 from types import CellType, CodeType, FunctionType, MethodType
 from typing import Any, NamedTuple
 
-from .. import engine
+from .. import LIBRARY, engine
 from .scheduler import Steps, Wait
 
 type Twin = Callable[..., Steps[Any]]
@@ -132,7 +132,7 @@ def _with_code(function: FunctionType, code: CodeType) -> FunctionType:
 @functools.cache
 def _twin_code(code: CodeType, filename: str) -> CodeType | None:
     """`None` if the function never waits, or its source is not a script's."""
-    if filename not in linecache.cache:
+    if filename not in linecache.cache or filename.startswith(LIBRARY):
         return None
     outline = _outline("".join(linecache.getlines(filename)))
     found = outline.definitions.get((code.co_name, code.co_firstlineno), [])
@@ -150,7 +150,9 @@ def _twin_code(code: CodeType, filename: str) -> CodeType | None:
     outer: ast.stmt = ast.FunctionDef("outer", ast.arguments(args=parameters), [twin])
     if class_name:
         outer = ast.ClassDef(class_name, body=[outer])
-    module = compile(ast.fix_missing_locations(ast.Module([outer])), filename, "exec")
+    module = compile(
+        ast.fix_missing_locations(ast.Module([outer])), filename, "exec", dont_inherit=True
+    )
     twin_code = next(inner for inner in _code_within(module) if inner.co_name == _TWIN)
     return twin_code.replace(co_name=code.co_name, co_qualname=code.co_qualname)
 

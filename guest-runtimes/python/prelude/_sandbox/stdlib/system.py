@@ -15,7 +15,7 @@ USE_A_TOOL = "call an MCP tool instead (`await mcp.search(...)` finds one)"
 
 
 def install() -> None:
-    patch(sys, argv=["script.py"], path=[])
+    patch(sys, argv=["script.py"])
     patch(builtins, exit=sys.exit, quit=sys.exit)
     patch(os, _exit=sys.exit, getpid=lambda: 1, getppid=lambda: 0, cpu_count=lambda: 1)
     patch(os.path, expanduser=_expand_user)
@@ -50,7 +50,7 @@ def _install_signals() -> None:
 
 
 def _seed_from_the_host() -> None:
-    """RustPython's own source of seeds is a generator that the snapshot froze."""
+    """An engine's own source of seeds may be a generator that the snapshot froze."""
     import random
 
     seed_with = random.Random.seed

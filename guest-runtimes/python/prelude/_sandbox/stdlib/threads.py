@@ -5,6 +5,7 @@ from __future__ import annotations
 import _thread
 import sys
 import time
+from contextvars import Context
 
 from . import clock, patch, patch_functions, scheduler
 from .scheduler import Steps, Wait
@@ -99,7 +100,8 @@ class _Handle:
 def _start(bootstrap: Any, handle: _Handle, daemon: bool = True) -> _Handle:
     """Does the bookkeeping of `Thread._bootstrap`, which could not pause."""
     thread, threading = bootstrap.__self__, vars(sys.modules["threading"])
-    scheduled = scheduler.Thread(_life(thread, handle), thread._context, daemon)
+    context = getattr(thread, "_context", Context())  # New in 3.14.
+    scheduled = scheduler.Thread(_life(thread, handle), context, daemon)
     thread._ident = handle.ident = scheduled.ident
     threading["_active"][scheduled.ident] = threading["_limbo"].pop(thread)
     thread._started.set()
