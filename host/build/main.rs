@@ -1,8 +1,13 @@
-//! Turns each committed engine and its prelude into native code for the binary to embed.
+//! Turns each committed engine and its prelude into what the binary embeds.
 //!
-//! The result is cached by the hash of its inputs, in `WASM_EXEC_BUILD_CACHE` if that is set, so
-//! that editing the host never repeats the work.
+//! The small engines become native code. That is cached by the hash of its inputs, in
+//! `WASM_EXEC_BUILD_CACHE` if that is set, so that editing the host never repeats the work.
+//! CPython is compiled only on the machines that ask for it.
 
+#[path = "../src/sandbox/memory_exports.rs"]
+mod memory_exports;
+mod sealed;
+#[path = "../src/sandbox/snapshot.rs"]
 mod snapshot;
 #[path = "../src/sandbox/tuning.rs"]
 mod tuning;
@@ -13,11 +18,12 @@ use std::{env, fs};
 
 use sha2::{Digest, Sha256};
 use snapshot::SourceFile;
+use wasmtime::component::Component;
 use wasmtime::error::Context;
-use wasmtime::{Engine, Result};
+use wasmtime::{Engine, Result, Store};
 
-/// Each engine with its prelude, and whether its feature is on. Only tests embed `rogue`, which
-/// stands in for the JavaScript engine.
+/// Each small engine with its prelude, and whether its feature is on. Only tests embed `rogue`,
+/// which stands in for the JavaScript engine.
 const ENGINES: [(&str, Option<Prelude>, bool); 3] = [
     ("quickjs", Some(JAVASCRIPT), cfg!(feature = "javascript")),
     ("rustpython", Some(PYTHON), cfg!(feature = "python")),
@@ -34,29 +40,18 @@ const PYTHON: Prelude = Prelude { folder: "guest-runtimes/python/prelude", exten
 
 fn main() -> Result<()> {
     println!("cargo::rerun-if-changed=guest-runtimes/dist");
-    let out_dir = PathBuf::from(env::var("OUT_DIR")?);
+    let (out_dir, target) = (PathBuf::from(env::var("OUT_DIR")?), env::var("TARGET")?);
     let cache = env::var_os("WASM_EXEC_BUILD_CACHE").map_or_else(|| out_dir.join("cache"), PathBuf::from);
     fs::create_dir_all(&cache)?;
-    let compiler = compiler(&env::var("TARGET")?)?;
+    let compiler = snapshot::compiler(tuning::config(), &target)?;
     for (name, prelude, _) in ENGINES.into_iter().filter(|(.., is_wanted)| *is_wanted) {
         embed(name, prelude, &compiler, &cache, &out_dir).with_context(|| format!("preparing {name}"))?;
     }
-    Ok(())
-}
-
-/// Compiles for a baseline processor, not the builder's, so that the binary can be copied.
-fn compiler(target: &str) -> Result<Engine> {
-    let mut config = tuning::config();
-    config.target(target)?.cranelift_nan_canonicalization(true);
-    if target.starts_with("x86_64") {
-        // SAFETY: Wasmtime has no safe way to name a feature level. It checks these features
-        // against the processor before it loads the code.
-        #[expect(unsafe_code, reason = "see above")]
-        unsafe {
-            config.cranelift_flag_enable("x86-64-v2");
-        }
+    if cfg!(feature = "cpython") {
+        println!("cargo::rustc-env=TARGET={target}");
+        describe_cpython(&out_dir).context("preparing cpython")?;
     }
-    Engine::new(&config)
+    Ok(())
 }
 
 fn embed(
@@ -69,20 +64,18 @@ fn embed(
     let engine = fs::read(format!("guest-runtimes/dist/{name}.wasm.zst"))?;
     let prelude = prelude.map(read_prelude).transpose()?.unwrap_or_default();
 
-    // The identity covers what a script can observe, fuel included. The key adds the machine code.
-    let mut hasher = Sha256::new_with_prefix(&engine);
-    for file in &prelude {
-        hasher.update(format!("{}\0{}\0", file.path, file.text));
-    }
-    hasher.update(include_str!("snapshot.rs"));
-    let identity = hex::encode(&hasher.clone().finalize()[..8]);
+    // The key adds the machine code to the identity.
+    let identity = identity(&[&engine], &prelude);
     let mut settings = DefaultHasher::new();
     compiler.precompile_compatibility_hash().hash(&mut settings);
-    let key = hex::encode(&hasher.chain_update(settings.finish().to_le_bytes()).finalize()[..12]);
+    let key = hex::encode(&Sha256::digest(format!("{identity} {}", settings.finish()))[..12]);
 
     let cached = cache.join(format!("{name}-{key}.cwasm.zst"));
     if !cached.exists() {
-        let snapshot = snapshot::take(&zstd::decode_all(&engine[..])?, prelude)?;
+        let link =
+            |component: &Component| Ok((sealed::linker(component)?, Store::new(component.engine(), ())));
+        let engine = zstd::decode_all(&engine[..])?;
+        let snapshot = pollster::block_on(snapshot::take(tuning::config(), &engine, prelude, link))?;
         let native = compiler.precompile_component(&snapshot)?;
         let staged = cached.with_extension(std::process::id().to_string());
         fs::write(&staged, zstd::bulk::compress(&native, 6)?)?;
@@ -92,6 +85,40 @@ fn embed(
     println!("cargo::rustc-env={name}_IDENTITY={identity}");
     println!("cargo::rustc-env={name}_KEY={key}");
     Ok(())
+}
+
+fn describe_cpython(out_dir: &Path) -> Result<()> {
+    let engine = fs::read("guest-runtimes/dist/cpython.wasm.zst")?;
+    let files = fs::read("guest-runtimes/dist/cpython.files.tar.zst")?;
+    let prelude = read_prelude(PYTHON)?;
+    println!("cargo::rustc-env=cpython_IDENTITY={}", identity(&[&engine, &files], &prelude));
+    let sources: Vec<_> = prelude.iter().map(|file| (&file.path, &file.text)).collect();
+    fs::write(out_dir.join("cpython_prelude.rs"), format!("&{sources:?}"))?;
+
+    let mut packages = Vec::new();
+    for entry in tar::Archive::new(zstd::Decoder::new(&files[..])?).entries()? {
+        let path = entry?.path()?.to_string_lossy().into_owned();
+        let folder =
+            path.strip_suffix(".dist-info/METADATA").and_then(|folder| folder.split_once("site-packages/"));
+        if let Some((name, version)) = folder.and_then(|(_, folder)| folder.split_once('-')) {
+            packages.push(format!("{}=={version}", name.to_lowercase().replace('_', "-")));
+        }
+    }
+    println!("cargo::rustc-env=cpython_PACKAGES={}", packages.join(" "));
+    Ok(())
+}
+
+/// Covers what a script can observe, fuel included.
+fn identity(engine_files: &[&[u8]], prelude: &[SourceFile]) -> String {
+    let mut hasher = Sha256::new();
+    engine_files.iter().for_each(|file| hasher.update(file));
+    for file in prelude {
+        hasher.update(format!("{}\0{}\0", file.path, file.text));
+    }
+    hasher.update(include_str!("sealed.rs"));
+    hasher.update(include_str!("../src/sandbox/snapshot.rs"));
+    hasher.update(include_str!("../src/sandbox/memory_exports.rs"));
+    hex::encode(&hasher.finalize()[..8])
 }
 
 fn read_prelude(Prelude { folder, extension }: Prelude) -> Result<Vec<SourceFile>> {

@@ -37,7 +37,7 @@
 //! | Find tools | [`Executor::search`] |
 //! | Give a model the four tools of `wasm-exec serve` | [`Toolbox`] |
 //!
-//! The Cargo features are `javascript`, `python`, `mcp` (MCP servers as sources), `cli` and `http`.
+//! The Cargo features are `javascript`, `python`, `cpython` (numpy and pandas), `mcp` (MCP servers as sources), `cli` and `http`.
 //! All are on by default.
 
 // A run must learn the time, chance and its surroundings from its request or its `World` alone.
@@ -61,6 +61,7 @@ mod files;
 pub mod fuzzing;
 mod journal;
 mod live;
+mod packages;
 mod privacy;
 mod replay;
 mod report;
@@ -91,11 +92,11 @@ pub use journal::{Trace, TraceError};
 pub use report::{
     CallRecord, ErrorKind, InterruptedRun, KeptFile, Report, RunError, TraceText, UnsettledCall, Usage,
 };
-pub use sandbox::{Channel, Printed};
+pub use sandbox::{Channel, Printed, Progress};
 pub use script::{Language, LimitSettings, Limits};
 pub use skills::{Skill, Skills};
 pub use source::{Functions, State, Status, ToolSource};
 pub use store::Home;
 pub use tokio_util::sync::CancellationToken;
-pub use tool::{Approval, Caller, Failure, FailureKind, Roots, Secret, Tool, Tools};
+pub use tool::{Approval, ApprovalRequest, Caller, Failure, FailureKind, Roots, Secret, Tool, Tools};
 pub use toolbox::{Reply, Toolbox};

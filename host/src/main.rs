@@ -7,6 +7,7 @@ mod eval;
 #[cfg(feature = "http")]
 mod http;
 mod mcp;
+mod sdk;
 #[allow(dead_code, reason = "some of it is for the library")]
 mod util;
 

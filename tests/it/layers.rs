@@ -8,13 +8,13 @@ use crate::support::repo;
 
 /// From the top down. A folder may import only from those after it.
 const LAYERS: [&[&str]; 11] = [
-    &["cli", "http", "mcp", "eval", "compare"],
+    &["cli", "http", "sdk", "mcp", "eval", "compare"],
     &["fuzzing", "toolbox", "setup"],
     &["executor"],
     &["session", "resume", "replay"],
     &["sandbox", "journal", "live"],
     &["broker"],
-    &["skills", "privacy", "discovery", "files"],
+    &["packages", "skills", "privacy", "discovery", "files"],
     &["source"],
     &["config", "store"],
     &["world", "script", "report", "tool"],

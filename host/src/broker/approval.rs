@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use serde_json::Value;
 
-use crate::tool::{Approval, Caller, Failure, FailureKind};
+use crate::tool::{Approval, ApprovalRequest, Caller, Failure, FailureKind};
 use crate::util::text::{clip, escape_controls};
 use crate::util::units;
 
@@ -64,7 +64,16 @@ impl Approvals {
         let approval = match standing {
             Standing { allowed_for_run: true, .. } => Some(Approval::ForRun),
             Standing { refusals: MAX_REFUSALS.., .. } => Some(Approval::Refused),
-            _ => caller.approve(&escape_controls(&(question(name, arguments) + note))).await,
+            _ => {
+                let question = question(name, arguments) + note;
+                caller
+                    .approve(&ApprovalRequest {
+                        tool: name,
+                        arguments,
+                        question: &escape_controls(&question),
+                    })
+                    .await
+            }
         };
         standing.allowed_for_run = ground == Ground::Policy && approval == Some(Approval::ForRun);
         let reason = match approval {
@@ -74,7 +83,7 @@ impl Approvals {
                 "the person did not give it"
             }
             None => {
-                "there is nobody to ask; run it at a terminal, or from a client that supports elicitation"
+                "there is nobody to ask; run it at a terminal, from a client that supports elicitation, or with an approval callback"
             }
         };
         Err(Failure::new(FailureKind::Denied, format!("`{name}` needs approval ({source}), and {reason}")))

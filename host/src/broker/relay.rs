@@ -77,4 +77,8 @@ impl Caller for Relay {
             self.broker.masker.mask_text(&self.broker.redact(message), &self.server, &Vault::new(None));
         self.caller.progress(&escape_controls(&clip(&masked.unwrap_or_default(), 1000)));
     }
+
+    fn request_id(&self) -> Option<u64> {
+        self.caller.request_id()
+    }
 }

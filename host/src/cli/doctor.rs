@@ -87,6 +87,7 @@ async fn check(executor: &Executor, config: Option<String>, mut warnings: Vec<St
         });
     }
     warnings.extend(executor.policy_warnings());
+    warnings.extend(executor.package_warnings());
     warnings.extend(executor.repair_cache().await);
     let served = Toolbox::new(executor.clone()).definitions(Duration::from_secs(1)).await;
     let served_tokens = tokens(&served) + Toolbox::INSTRUCTIONS.len() / BYTES_PER_TOKEN;

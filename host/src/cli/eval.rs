@@ -7,6 +7,7 @@ use std::process::ExitCode;
 
 use anyhow::{Context, ensure};
 use indicatif::{ProgressBar, ProgressStyle};
+use wasm_exec::Config;
 
 use super::options::ConfigArgs;
 use super::{signals, terminal};
@@ -41,15 +42,17 @@ pub(crate) async fn main(args: Args) -> anyhow::Result<ExitCode> {
     let all = eval::find(&args.dir)?.into_iter().enumerate();
     let cases: Vec<_> =
         all.filter(|(position, _)| args.shard.holds(*position)).map(|(_, case)| case).collect();
-    let recording = args.record.then(|| args.config.load()).transpose()?;
+    // Unless it is named, one machine's config must not decide a result.
+    let config =
+        if args.record || args.config.config.is_some() { args.config.load()? } else { Config::default() };
     ensure!(
-        recording.as_ref().is_none_or(|config| config.path().is_some()),
+        !args.record || config.path().is_some(),
         "`--record` needs the servers to record from; pass `--config FILE`"
     );
     // Live cases may share a server's state, so they overlap only on request.
     let cores = std::thread::available_parallelism().ok().and_then(|cores| cores.try_into().ok());
     let jobs = args.jobs.or(if args.record { None } else { cores }).unwrap_or(NonZeroU16::MIN);
-    let runner = Runner::new(recording, jobs)?;
+    let runner = Runner::new(config, args.record, jobs)?;
 
     let style = ProgressStyle::with_template("{bar:30} {pos}/{len} {msg}")?;
     let progress = ProgressBar::new(cases.len() as u64).with_style(style);

@@ -7,8 +7,11 @@ mod generate;
 mod init;
 mod login;
 mod options;
+mod packages;
+mod progress;
 mod replay;
 mod run;
+mod sdk;
 mod serve;
 mod servers;
 mod signals;
@@ -57,12 +60,17 @@ enum Command {
     Add(servers::AddArgs),
     /// Remove a server from the config
     Remove(servers::RemoveArgs),
+    /// Add, remove, list and install the PyPI and npm packages that scripts may import
+    Packages(packages::Args),
     /// Start each configured server, and show how it is
     Doctor(doctor::Args),
     /// List, show and remove saved skills
     Skills(skills::Args),
     /// Have a model do a task with direct calls and with code, and compare the cost
     Compare(compare::Args),
+    /// Be the child process of the Python or TypeScript SDK
+    #[command(hide = true)]
+    Sdk,
     /// Print a completion script for a shell
     Completions {
         /// The shell to complete for
@@ -98,6 +106,7 @@ async fn dispatch(command: Command) -> anyhow::Result<ExitCode> {
     match command {
         Command::Run(args) => run::main(*args).await,
         Command::Serve(args) => serve::main(*args).await,
+        Command::Sdk => sdk::main().await,
         Command::Compare(args) => compare::main(args).await,
         Command::Replay(args) => replay::main(args).await,
         Command::Login(args) => login::main(args).await,
@@ -107,6 +116,7 @@ async fn dispatch(command: Command) -> anyhow::Result<ExitCode> {
         Command::Init(args) => init::main(&args).await,
         Command::Add(args) => servers::add(&args),
         Command::Remove(args) => servers::remove(&args),
+        Command::Packages(args) => packages::main(args).await,
         Command::Logout(args) => login::log_out(args).await,
         Command::Doctor(args) => doctor::main(args).await,
         Command::Skills(args) => skills::main(&args),

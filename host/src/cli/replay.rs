@@ -3,9 +3,9 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use wasm_exec::{Channel, Config, ErrorKind, Executor, Language, Request, Trace};
+use wasm_exec::{Channel, Config, ErrorKind, Executor, Home, Language, Request, Trace};
 
-use super::{run, signals, terminal};
+use super::{progress, run, signals, terminal};
 use crate::util::{text, units};
 
 #[derive(clap::Args)]
@@ -18,6 +18,9 @@ pub(crate) struct Args {
     /// Print only the report, as JSON
     #[arg(long)]
     json: bool,
+    /// A config whose packages stand in for recorded ones that are not installed
+    #[arg(long, value_name = "FILE")]
+    config: Option<PathBuf>,
 }
 
 pub(crate) async fn main(args: Args) -> anyhow::Result<ExitCode> {
@@ -30,7 +33,16 @@ pub(crate) async fn main(args: Args) -> anyhow::Result<ExitCode> {
         }
         None => None,
     };
-    let executor = Executor::new(Config::default())?;
+    // A broken config that nobody named must not stop a replay, which may need none.
+    let config = match Config::discover(args.config.as_deref()) {
+        Err(_) if args.config.is_none() => Config::default(),
+        config => config?.packages_alone(),
+    };
+    let executor = Executor::builder()
+        .config(config)
+        .engine_home(Home::locate())
+        .on_progress(progress::bar())
+        .build()?;
     let replaying = async {
         match changed {
             Some(request) => executor.replay_with(trace, request).await,

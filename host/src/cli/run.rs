@@ -13,7 +13,7 @@ use serde_json::Value;
 use wasm_exec::{Channel, ErrorKind, Executor, Home, Language, Limits, Report, Request, TimeZone};
 
 use super::options::{ConfigArgs, PolicyArgs, RunLimitArgs};
-use super::{EXIT_HOST, signals, terminal};
+use super::{EXIT_HOST, progress, signals, terminal};
 use crate::util::units::{self, MIB};
 use crate::util::{json, text};
 
@@ -78,6 +78,7 @@ pub(crate) async fn main(args: Args) -> anyhow::Result<ExitCode> {
         .config(config)
         .home(Home::locate())
         .local_zone(TimeZone::of_machine())
+        .on_progress(progress::bar())
         .for_one_run()
         .build()?;
 

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use async_trait::async_trait;
 use serde_json::{Map, Value, json};
-use wasm_exec::{Approval, Caller, Channel, Report};
+use wasm_exec::{Approval, ApprovalRequest, Caller, Channel, Report};
 
 use crate::util::text::{escape_controls, escape_json_controls};
 
@@ -65,8 +65,9 @@ pub(crate) struct Person;
 
 #[async_trait]
 impl Caller for Person {
-    async fn approve(&self, question: &str) -> Option<Approval> {
-        let answer = ask(&format!("{question}\n[y] once, [a] for the rest of the run, [N] no: ")).await?;
+    async fn approve(&self, asked: &ApprovalRequest<'_>) -> Option<Approval> {
+        let answer =
+            ask(&format!("{}\n[y] once, [a] for the rest of the run, [N] no: ", asked.question)).await?;
         Some(match answer.to_lowercase().as_str() {
             "y" | "yes" => Approval::Once,
             "a" | "always" => Approval::ForRun,

@@ -23,14 +23,15 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
-use crate::script::LimitSettings;
+use crate::script::{LimitSettings, Registry};
 use crate::store::Home;
+use crate::store::packages::Lock;
 use crate::util::document::{self, Document, Position};
 use dialect::Listing;
 pub use grant::Grant;
 pub(crate) use mask::MaskRule;
 pub(crate) use server::{Launch, OAuthClient, Remote, RemoteProtocol, ServerConfig, Transport};
-pub(crate) use settings::{JournalStorage, Rate, SessionSettings, Settings};
+pub(crate) use settings::{JournalStorage, PythonEngine, Rate, SessionSettings, Settings};
 pub(crate) use substitution::Substitution;
 pub use timezone::TimeZone;
 pub use variables::Environment;
@@ -53,6 +54,7 @@ pub struct Config {
     pub(crate) settings: Settings,
     pub(crate) warnings: Vec<String>,
     pub(crate) path: Option<PathBuf>,
+    pub(crate) lock: Lock,
 }
 
 impl Config {
@@ -123,9 +125,24 @@ impl Config {
         self.settings.timezone = Some(zone);
     }
 
+    /// Gives scripts skills only if this config names a folder for them.
+    pub fn ignore_user_skills(&mut self) {
+        self.settings.ignores_user_skills = true;
+    }
+
     /// Lets every script use a host folder.
     pub fn grant(&mut self, folder: Grant) {
         self.settings.dirs.push(folder);
+    }
+
+    /// Its packages and its choice of a Python engine, with no server and no other setting.
+    pub fn packages_alone(&self) -> Self {
+        let Settings { packages, python, .. } = self.settings.clone();
+        Self {
+            settings: Settings { packages, python, ..Settings::default() },
+            lock: self.lock.clone(),
+            ..Self::default()
+        }
     }
 
     fn load_in(path: &Path, environment: &Environment) -> Result<Self, ConfigError> {
@@ -156,7 +173,15 @@ impl Config {
                 warnings.push(format!("server `{}` cannot be used: {reason}", server.name));
             }
         }
-        Ok(Self { servers, settings, warnings, path: path.map(Path::to_owned) })
+        let has_packages = Registry::ALL.iter().any(|registry| !settings.packages.of(*registry).is_empty());
+        let lock = match path {
+            Some(path) if has_packages => Lock::read(&Lock::path_beside(path)).unwrap_or_else(|error| {
+                warnings.push(format!("{error:#}"));
+                Lock::default()
+            }),
+            _ => Lock::default(),
+        };
+        Ok(Self { servers, settings, warnings, path: path.map(Path::to_owned), lock })
     }
 }
 

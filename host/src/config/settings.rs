@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use super::{Grant, MaskRule, TimeZone};
 
-use crate::script::LimitSettings;
+use crate::script::{LimitSettings, Registry};
 use crate::util::units;
 
 #[derive(Clone, Default, Deserialize)]
@@ -29,6 +29,42 @@ pub(crate) struct Settings {
     pub timezone: Option<TimeZone>,
     pub journals: JournalStorage,
     pub sessions: SessionSettings,
+    #[serde(skip)]
+    pub ignores_user_skills: bool,
+    pub packages: PackageSettings,
+    /// Without it, CPython runs Python only when a package needs it.
+    pub python: Option<PythonEngine>,
+}
+
+/// Requirements, as each registry's own tools spell them.
+#[derive(Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct PackageSettings {
+    python: Vec<String>,
+    npm: Vec<String>,
+}
+
+impl PackageSettings {
+    pub fn of(&self, registry: Registry) -> &[String] {
+        match registry {
+            Registry::Python => &self.python,
+            Registry::Npm => &self.npm,
+        }
+    }
+
+    pub fn set(&mut self, registry: Registry, specs: Vec<String>) {
+        match registry {
+            Registry::Python => self.python = specs,
+            Registry::Npm => self.npm = specs,
+        }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum PythonEngine {
+    RustPython,
+    CPython,
 }
 
 impl Settings {

@@ -19,20 +19,17 @@ pub(crate) struct Runner {
 }
 
 impl Runner {
-    /// With a config, cases run against its servers and their traces are replaced.
-    pub fn new(recording: Option<Config>, jobs: std::num::NonZeroU16) -> anyhow::Result<Self> {
+    /// Cases get the config's packages. With `record` they run against its servers, and their traces are replaced.
+    pub fn new(config: Config, record: bool, jobs: std::num::NonZeroU16) -> anyhow::Result<Self> {
         let home = Home::locate();
         let executor = |mut config: Config, own_home| {
             config.limits_mut().max_output.get_or_insert(64 * MIB);
             config.limits_mut().max_runs = Some(jobs);
-            Executor::builder()
-                .config(config)
-                .home(own_home)
-                .engine_cache(home.as_ref().map(|home| home.cache.clone()))
-                .build()
+            Executor::builder().config(config).home(own_home).engine_home(home.clone()).build()
         };
-        let live = recording.map(|config| executor(config, home.clone())).transpose()?;
-        Ok(Self { offline: executor(Config::default(), None)?, live })
+        let offline = executor(config.packages_alone(), None)?;
+        let live = if record { Some(executor(config, home.clone())?) } else { None };
+        Ok(Self { offline, live })
     }
 
     pub async fn shutdown(&self) {

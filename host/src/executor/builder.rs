@@ -14,8 +14,9 @@ use super::{Executor, Shared};
 use crate::broker::{Broker, Server};
 use crate::config::{Config, JournalStorage, Settings, TimeZone};
 use crate::files::{Grants, KeptFiles};
+use crate::packages::Runtimes;
 use crate::resume::Resumes;
-use crate::sandbox::{Budget, Sandbox};
+use crate::sandbox::{Budget, OnProgress, Progress, Sandbox};
 use crate::script::Limits;
 use crate::session::Sessions;
 use crate::source::ToolSource;
@@ -31,13 +32,14 @@ pub struct Builder {
     config: Config,
     sources: Vec<Arc<Server>>,
     home: Option<Home>,
-    engine_cache: Option<PathBuf>,
+    engine_home: Option<Home>,
+    on_progress: Option<OnProgress>,
     local_zone: Option<TimeZone>,
     project: PathBuf,
     is_for_one_run: bool,
 }
 
-/// The config names a folder, an audit log or a key that cannot be opened.
+/// The config names a folder, an audit log, a key or a package that cannot be used.
 #[derive(Debug, thiserror::Error)]
 #[error("{0:#}")]
 pub struct SetupError(anyhow::Error);
@@ -77,19 +79,39 @@ impl Builder {
         Self { is_for_one_run: true, ..self }
     }
 
-    /// Unpacks the engines below this folder, and not the home's cache, so that later processes
-    /// start sooner. With neither they are unpacked into memory.
-    pub fn engine_cache(self, folder: impl Into<Option<PathBuf>>) -> Self {
-        Self { engine_cache: folder.into(), ..self }
+    /// Takes installed packages and unpacked engines from this home, and nothing else. With no home at
+    /// all there are no packages, and each process unpacks or compiles its engines anew.
+    pub fn engine_home(self, home: impl Into<Option<Home>>) -> Self {
+        Self { engine_home: home.into(), ..self }
+    }
+
+    /// Hears of slow work that is done only once, such as compiling CPython. No script's deadline counts it.
+    pub fn on_progress(self, listener: impl Fn(Progress) + Send + Sync + 'static) -> Self {
+        Self { on_progress: Some(Arc::new(listener)), ..self }
+    }
+
+    /// Takes the user's own home folder and time zone, and the working directory as the project.
+    #[expect(clippy::disallowed_methods, reason = "being ambient is its purpose")]
+    pub fn ambient(self) -> Self {
+        let announce = |progress: Progress| {
+            if progress.done == 0 {
+                tracing::warn!("{}…", progress.task);
+            }
+        };
+        self.on_progress(announce)
+            .project(std::env::current_dir().unwrap_or_default())
+            .home(Home::locate())
+            .local_zone(TimeZone::of_machine())
     }
 
     /// Starts nothing: a server starts when a script first calls it.
     pub fn build(self) -> Result<Executor, SetupError> {
-        let cache = self.engine_cache.clone().or_else(|| Some(self.home.as_ref()?.cache.clone()));
+        let (home, on_progress) =
+            (self.engine_home.clone().or_else(|| self.home.clone()), self.on_progress.clone());
         let Settings { limits, sessions, .. } = &self.config.settings;
         let slots = limits.max_runs() + self.max_waiting_for_people() + Sessions::max_instances(sessions);
         let budget = Budget::new(limits.total_memory, Limits::default().replaced_by(limits).memory_bytes);
-        self.build_with(Sandbox::new(slots, budget, cache))
+        self.build_with(Sandbox::new(slots, budget, home, on_progress))
     }
 
     fn max_waiting_for_people(&self) -> usize {
@@ -102,6 +124,7 @@ impl Builder {
             self.max_waiting_for_people(),
             sandbox.budget.clone(),
         );
+        let runtimes = Runtimes::new(&self.config, sandbox.home.as_ref()).map_err(SetupError)?;
         let Self { config: Config { servers, settings, .. }, sources, home, local_zone, project, .. } = self;
         let grants = Grants::open(&settings.dirs).map_err(SetupError)?;
         let embedded: Vec<_> = sources.iter().map(|source| json!(source.name())).collect();
@@ -121,6 +144,7 @@ impl Builder {
             sessions: Sessions::new(&sandbox, &settings.sessions, folder("sessions"), whole_config),
             resumes: Resumes::new(folder("resume"), digest(json!([servers, settings.policy.mask]))),
             turns,
+            runtimes,
             project,
             grants: Arc::new(grants),
             kept_files: Arc::new(KeptFiles::new(folder("files"))),

@@ -25,11 +25,12 @@ use crate::broker::Broker;
 use crate::config::{Config, Settings, TimeZone};
 use crate::files::{Grants, KeptFiles};
 use crate::journal::Trace;
+use crate::packages::Runtimes;
 use crate::replay::{self, ChangedScript};
 use crate::report::{InterruptedRun, Report, RunError};
 use crate::resume::Resumes;
 use crate::sandbox::Sandbox;
-use crate::script::{Language, LimitSettings, Limits};
+use crate::script::{Language, LimitSettings, Limits, Registry};
 use crate::session::Sessions;
 use crate::store::Home;
 use crate::world::Mount;
@@ -45,6 +46,7 @@ struct Shared {
     limits: Limits,
     home: Option<Home>,
     sandbox: Arc<Sandbox>,
+    runtimes: Runtimes,
     broker: Arc<Broker>,
     grants: Arc<Grants>,
     kept_files: Arc<KeptFiles>,
@@ -73,16 +75,9 @@ impl Shared {
 }
 
 impl Executor {
-    /// An executor as the command line makes it, with the user's own home folder and time zone, and the
-    /// working directory as its project.
-    #[expect(clippy::disallowed_methods, reason = "being ambient is its purpose")]
+    /// An executor as the command line makes it. See [`Builder::ambient`].
     pub fn new(config: Config) -> Result<Self, SetupError> {
-        Self::builder()
-            .config(config)
-            .project(std::env::current_dir().unwrap_or_default())
-            .home(Home::locate())
-            .local_zone(TimeZone::of_machine())
-            .build()
+        Self::builder().config(config).ambient().build()
     }
 
     /// An executor with nothing ambient, to which tools can be added.
@@ -151,7 +146,14 @@ impl Executor {
     pub async fn replay(&self, trace: &Trace) -> Report {
         let turn = self.0.turns.claim();
         turn.take().await;
-        replay::replay(&self.0.sandbox, trace, None, self.0.closing.clone()).await
+        replay::replay(
+            &self.0.sandbox,
+            trace,
+            None,
+            self.0.runtimes.of(trace.language()),
+            self.0.closing.clone(),
+        )
+        .await
     }
 
     /// Runs a request against a trace's answers. It must make the recorded calls, in any order. If it
@@ -174,7 +176,7 @@ impl Executor {
         let changed = ChangedScript { language, name: name.unwrap_or_default(), code, input };
         let turn = self.0.turns.claim();
         turn.take().await;
-        replay::replay(&self.0.sandbox, &trace, Some(changed), cancel).await
+        replay::replay(&self.0.sandbox, &trace, Some(changed), self.0.runtimes.of(language), cancel).await
     }
 
     /// The contents of one of a report's [`files`](Report::files), while it is kept.
@@ -183,11 +185,26 @@ impl Executor {
         tokio::task::spawn_blocking(move || files.read(&run_id, &name)).await.ok()?
     }
 
+    /// Readies a language's engine and packages now, so that no run has to wait for that.
+    pub async fn prepare(&self, language: Language) -> Result<(), RunError> {
+        self.0.sandbox.prepare(&self.0.runtimes.of(language)).await.map(drop)
+    }
+
+    /// What scripts in a language can import, beside its standard library and YAML.
+    pub fn packages(&self, language: Language) -> Vec<String> {
+        self.0.runtimes.names(language)
+    }
+
+    /// Says which of the config's packages are not installed, and what to do about it.
+    pub fn package_warnings(&self) -> Vec<String> {
+        Registry::ALL.iter().filter_map(|registry| self.0.runtimes.missing(registry.language())).collect()
+    }
+
     /// In the background, loads the engines and lists the servers whose tools are not cached.
     pub fn warm_up(&self) {
         for language in [Language::TypeScript, Language::Python] {
-            let sandbox = self.0.sandbox.clone();
-            tokio::spawn(async move { sandbox.load(language).await });
+            let executor = self.clone();
+            tokio::spawn(async move { executor.prepare(language).await });
         }
         let broker = self.0.broker.clone();
         tokio::spawn(async move {

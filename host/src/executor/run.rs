@@ -13,10 +13,11 @@ use crate::broker::{Access, Requester};
 use crate::files::KeptFiles;
 use crate::journal::{Journal, Recording};
 use crate::live::LiveWorld;
+use crate::packages::advice;
 use crate::report::{ErrorKind, Report, RunError, TraceText};
 use crate::resume::Attempt;
-use crate::sandbox::{Echo, Instance, Job, Stopper, engine_identity, reporting};
-use crate::script::{Limits, Source};
+use crate::sandbox::{Echo, Instance, Job, Runtime, Stopper, engine_identity, reporting};
+use crate::script::{Limits, RuntimeSpec, Source};
 use crate::session::Session;
 use crate::store::session::Entry;
 use crate::store::trace::{End, Event, Header, Script, VERSION};
@@ -37,6 +38,7 @@ struct Run<'a> {
     access: Arc<Access>,
     limits: Limits,
     stopper: Stopper,
+    spec: RuntimeSpec,
     /// What the instance was born with.
     header: Header,
     /// What this script starts from. In a session's later executions only its seed and key count.
@@ -48,6 +50,13 @@ struct Run<'a> {
 }
 
 pub(super) async fn run(shared: &Shared, request: Request, queue: Option<SessionQueue>) -> Report {
+    let spec = shared.runtimes.of(request.language);
+    // Before the deadline is set, since the first time it can take minutes.
+    let runtime = tokio::select! {
+        biased;
+        runtime = shared.sandbox.prepare(&spec) => runtime,
+        () = request.cancel.cancelled() => Err(RunError::new(ErrorKind::Cancelled, "the run was cancelled")),
+    };
     let started = Instant::now();
     let limits = shared.limits.lowered_by(&request.limits);
     let (stopper, turn) = (Stopper::new(limits.timeout(), request.cancel.clone()), shared.turns.claim());
@@ -61,7 +70,8 @@ pub(super) async fn run(shared: &Shared, request: Request, queue: Option<Session
         (shared.broker.access(requester, stopper.deadline), origin::fresh(shared, &request));
     let header = Header {
         version: VERSION,
-        engine: engine_identity(request.language),
+        engine: engine_identity(spec.engine),
+        packages: spec.packages.clone(),
         origin: origin.clone(),
         deterministic: request.deterministic,
         session: queue.is_some(),
@@ -73,13 +83,14 @@ pub(super) async fn run(shared: &Shared, request: Request, queue: Option<Session
         access,
         limits,
         stopper,
+        spec,
         header,
         origin,
         attempt: None,
         session: None,
         notes: Vec::new(),
     };
-    let mut report = match run.admit_and_execute(queue, &turn).await {
+    let mut report = match run.admit_and_execute(runtime, queue, &turn).await {
         Ok(report) => report,
         Err(error) => reporting::refusal(error, &run.origin),
     };
@@ -94,6 +105,11 @@ pub(super) async fn run(shared: &Shared, request: Request, queue: Option<Session
     run.session = None;
     if let Some(error) = &report.error {
         report.notes.extend(hints::for_failure(error, &request, &limits, &run.access).await);
+        if error.message.contains(advice::COMMAND) || error.excerpt.contains(advice::COMMAND) {
+            report
+                .notes
+                .extend(shared.runtimes.missing(request.language).map(|missing| format!("hint: {missing}")));
+        }
     }
     reporting::close(&mut report, started);
     run.access.audit_run(&report).await;
@@ -104,6 +120,7 @@ impl Run<'_> {
     /// An `Err` means that the script never started.
     async fn admit_and_execute(
         &mut self,
+        runtime: Result<Arc<Runtime>, RunError>,
         queue: Option<SessionQueue>,
         turn: &Turn,
     ) -> Result<Report, RunError> {
@@ -115,6 +132,7 @@ impl Run<'_> {
             self.limits.max_script_bytes,
         )?;
         check(request)?;
+        let runtime = runtime?;
         if let Some(queue) = queue {
             self.session = Some(wait_for(&self.stopper, "for its session's earlier scripts", queue).await??);
         }
@@ -128,7 +146,7 @@ impl Run<'_> {
             self.attempt =
                 Some(self.shared.resumes.first_try(&client, origin, self.header.deterministic, &self.access));
         }
-        self.execute(&source, instance).await
+        self.execute(&runtime, &source, instance).await
     }
 
     async fn wait_for_turn(&mut self, turn: &Turn) -> Result<(), RunError> {
@@ -161,7 +179,7 @@ impl Run<'_> {
     /// Takes on the session's instance, clock and private values, if it has any yet.
     async fn open_session(&mut self) -> Result<Option<Instance>, RunError> {
         let (Some(session), request) = (&mut self.session, self.request) else { return Ok(None) };
-        session.open(request.language, request.reset)?;
+        session.open(request.language, &self.spec, request.reset)?;
         if let Some(attempt) = &self.attempt
             && let undone @ 1.. = session.rewind_to_before(&attempt.id)?
         {
@@ -187,7 +205,12 @@ impl Run<'_> {
         Origin { seed: self.origin.seed, key: self.origin.key, ..self.header.origin.clone() }
     }
 
-    async fn execute(&mut self, source: &Source, instance: Option<Instance>) -> Result<Report, RunError> {
+    async fn execute(
+        &mut self,
+        runtime: &Arc<Runtime>,
+        source: &Source,
+        instance: Option<Instance>,
+    ) -> Result<Report, RunError> {
         let (shared, request, limits) = (self.shared, self.request, self.limits);
         let is_first = instance.is_none();
         let reseed = if is_first { None } else { Some((self.origin.seed, self.origin.key)) };
@@ -204,6 +227,7 @@ impl Run<'_> {
             })
         });
         let job = Job {
+            runtime,
             source,
             input: request.input.as_ref(),
             reseed,

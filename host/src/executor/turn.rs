@@ -7,7 +7,7 @@ use serde_json::Value;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use crate::sandbox::Budget;
-use crate::tool::{Approval, Caller};
+use crate::tool::{Approval, ApprovalRequest, Caller};
 use crate::util::sync::lock;
 
 #[derive(Clone)]
@@ -95,11 +95,15 @@ impl Caller for AwaitedCaller {
         self.turn.aside_during(self.caller.elicit(params)).await
     }
 
-    async fn approve(&self, question: &str) -> Option<Approval> {
-        self.turn.aside_during(self.caller.approve(question)).await
+    async fn approve(&self, asked: &ApprovalRequest<'_>) -> Option<Approval> {
+        self.turn.aside_during(self.caller.approve(asked)).await
     }
 
     fn progress(&self, message: &str) {
         self.caller.progress(message);
+    }
+
+    fn request_id(&self) -> Option<u64> {
+        self.caller.request_id()
     }
 }

@@ -5,7 +5,7 @@ use std::ops::Bound;
 
 use jiff::Timestamp;
 
-use crate::world::{Bytes, FileError, FileOp, FileReply, FileResult, FileTimes, Mount, inside};
+use crate::world::{Bytes, FileError, FileOp, FileReply, FileResult, FileTimes, inside};
 
 /// Charged for each entry besides its path, so that empty files cannot grow the host for free.
 const ENTRY_BYTES: usize = 512;
@@ -46,9 +46,9 @@ impl Node {
 }
 
 impl Scratch {
-    pub fn new(mounts: &[Mount], max_bytes: usize) -> Self {
+    pub fn new<'a>(mounted: impl Iterator<Item = &'a str>, max_bytes: usize) -> Self {
         let mut nodes = BTreeMap::from([(key("/"), Node::new(None, None))]);
-        for mut path in mounts.iter().map(|mount| mount.path.as_str()).chain(["/tmp"]) {
+        for mut path in mounted.chain(["/tmp"]) {
             while let Some((parent, _)) = path.rsplit_once('/') {
                 nodes.insert(key(path), Node::new(None, None));
                 path = parent;

@@ -13,6 +13,7 @@ use crate::journal::Trace;
 use crate::replay;
 use crate::sandbox::{Budget, Sandbox, engine_identity};
 use crate::script::Language;
+use crate::script::{EngineKind, RuntimeSpec};
 use crate::store::trace::Event;
 use crate::tool::Tool;
 use crate::util::document::Document;
@@ -42,7 +43,8 @@ fn may_read_a_file(json: &str) -> bool {
 pub fn trace(bytes: &[u8]) -> bool {
     static RUNTIME: LazyLock<Runtime> =
         LazyLock::new(|| Builder::new_current_thread().enable_all().build().expect("a runtime"));
-    static SANDBOX: LazyLock<Arc<Sandbox>> = LazyLock::new(|| Sandbox::new(2, Budget::new(None, 0), None));
+    static SANDBOX: LazyLock<Arc<Sandbox>> =
+        LazyLock::new(|| Sandbox::new(2, Budget::new(None, 0), None, None));
 
     let Ok(mut trace) = Trace::parse(&String::from_utf8_lossy(bytes)) else { return false };
     for run in &mut trace.runs {
@@ -55,9 +57,16 @@ pub fn trace(bytes: &[u8]) -> bool {
         limits.fuel = limits.fuel.min(100_000_000);
         limits.memory_bytes = limits.memory_bytes.min(128 * MIB);
     }
-    for engine in [engine_identity(trace.last().script.language), "another".to_owned()] {
+    let runtime = RuntimeSpec { engine: EngineKind::default_for(trace.language()), packages: None };
+    for engine in [engine_identity(runtime.engine), "another".to_owned()] {
         trace.header.engine = engine;
-        let report = RUNTIME.block_on(replay::replay(&SANDBOX, &trace, None, CancellationToken::new()));
+        let report = RUNTIME.block_on(replay::replay(
+            &SANDBOX,
+            &trace,
+            None,
+            runtime.clone(),
+            CancellationToken::new(),
+        ));
         assert_eq!(report.ok, report.error.is_none());
     }
     true

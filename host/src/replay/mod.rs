@@ -14,10 +14,11 @@ use self::exact::ExactReplay;
 use self::matching::MatchingReplay;
 use crate::journal::{RecordedRun, Trace};
 use crate::report::{ErrorKind, Report, RunError};
-use crate::sandbox::{Instance, Job, Sandbox, Stopper, engine_identity, is_starved, reporting};
-use crate::script::{Language, Source};
+use crate::sandbox::{Instance, Job, Runtime, Sandbox, Stopper, engine_identity, is_starved, reporting};
+use crate::script::{EngineKind, Language, PackageSet, RuntimeSpec, Source};
 use crate::store::trace::{End, Event, Header, Script};
 use crate::util::diff::diff;
+use crate::util::text::clip;
 use crate::util::{disk, json};
 use crate::world::{StopPoint, World};
 
@@ -40,21 +41,42 @@ enum Fidelity {
     ChangedScript,
 }
 
+/// What every script of one replay runs with.
+struct Replayer<'a> {
+    sandbox: &'a Arc<Sandbox>,
+    runtime: Arc<Runtime>,
+    header: &'a Header,
+    stopper: Stopper,
+}
+
 /// The report's error is of the kind `divergence` exactly when the replay was not faithful.
+///
+/// `configured` is what the script's language runs on today.
 pub(crate) async fn replay(
     sandbox: &Arc<Sandbox>,
     trace: &Trace,
     changed: Option<ChangedScript>,
+    configured: RuntimeSpec,
     cancel: CancellationToken,
 ) -> Report {
-    let (started, last, header) = (Instant::now(), trace.last(), &trace.header);
+    let (last, header) = (trace.last(), &trace.header);
+    let spec = runtime_for(sandbox, header.runtime(last.script.language), configured, changed.is_some());
+    let runtime = match sandbox.prepare(&spec).await {
+        Ok(runtime) => runtime,
+        Err(error) => {
+            return reporting::refusal(RunError { kind: ErrorKind::Divergence, ..error }, &header.origin);
+        }
+    };
+    let started = Instant::now();
     // The recorded stop ends a replay, not the clock. This only catches a trace that is not what it says.
     let stopper =
         Stopper::new(last.script.limits.timeout().saturating_mul(10).max(Duration::from_mins(5)), cancel);
-    let engine = engine_identity(last.script.language);
-    let fidelity = if header.engine == engine { Fidelity::Exact } else { Fidelity::OtherEngine };
+    let replayer = Replayer { sandbox, runtime, header, stopper };
+    let engine = engine_identity(spec.engine);
+    let is_same = header.engine == engine && header.packages == spec.packages;
+    let fidelity = if is_same { Fidelity::Exact } else { Fidelity::OtherEngine };
     let earlier = &trace.runs[..trace.runs.len() - 1];
-    let mut report = match (rerun_all(sandbox, header, earlier, fidelity, None, &stopper).await, changed) {
+    let mut report = match (replayer.rerun_all(earlier, fidelity, None).await, changed) {
         _ if let Some(name) = &header.continues => {
             let message = format!(
                 "the trace continues a session from `{name}`; read it from its file, with that one beside it"
@@ -62,9 +84,7 @@ pub(crate) async fn replay(
             reporting::refusal(RunError::new(ErrorKind::Divergence, message), &header.origin)
         }
         (Err(error), _) => reporting::refusal(error, &header.origin),
-        (Ok(instance), None) => {
-            rerun(sandbox, header, last, &last.script, fidelity, instance, &stopper).await.0
-        }
+        (Ok(instance), None) => replayer.rerun(last, &last.script, fidelity, instance).await.0,
         (Ok(instance), Some(ChangedScript { language, name, code, input })) => {
             let script = Script {
                 language,
@@ -75,7 +95,7 @@ pub(crate) async fn replay(
                 key: last.script.key,
                 limits: last.script.limits,
             };
-            rerun(sandbox, header, last, &script, Fidelity::ChangedScript, instance, &stopper).await.0
+            replayer.rerun(last, &script, Fidelity::ChangedScript, instance).await.0
         }
     };
     // A replay that could not be carried out has not held.
@@ -84,7 +104,10 @@ pub(crate) async fn replay(
     {
         error.kind = ErrorKind::Divergence;
     }
-    if fidelity == Fidelity::OtherEngine {
+    if header.packages != spec.packages {
+        report.notes.push(other_packages_note(header.packages.as_ref(), spec.packages.as_ref()));
+    }
+    if header.engine != engine {
         report.notes.push(format!(
             "the trace is from another engine version ({}; this is {engine}), so only calls, stdout, value and error kind are compared",
             header.engine
@@ -94,90 +117,130 @@ pub(crate) async fn replay(
     report
 }
 
+/// The recorded engine and packages, as far as this machine has them. A changed script may need others.
+fn runtime_for(
+    sandbox: &Sandbox,
+    recorded: RuntimeSpec,
+    configured: RuntimeSpec,
+    is_changed: bool,
+) -> RuntimeSpec {
+    let is_other_language = recorded.engine.registry() != configured.engine.registry();
+    if is_other_language
+        || (is_changed && (configured.packages.is_some() || configured.engine == EngineKind::CPython))
+    {
+        return configured;
+    }
+    match &recorded.packages {
+        Some(set) if !sandbox.has_installed(set) => RuntimeSpec { packages: configured.packages, ..recorded },
+        _ => recorded,
+    }
+}
+
+fn other_packages_note(recorded: Option<&PackageSet>, present: Option<&PackageSet>) -> String {
+    let [recorded, present] = [recorded, present].map(|set| set.map_or(&[][..], |set| &set.versions));
+    let only_in = |these: &[String], those: &[String]| {
+        let names: Vec<&str> =
+            these.iter().filter(|name| !those.contains(name)).map(String::as_str).collect();
+        if names.is_empty() { "nothing".to_owned() } else { clip(&names.join(", "), 500).into_owned() }
+    };
+    format!(
+        "the trace was recorded with other packages (only then: {}; only now: {}), so only calls, stdout, value and error kind \
+         are compared. `wasm-exec packages sync` installs those of a config's lock",
+        only_in(recorded, present),
+        only_in(present, recorded)
+    )
+}
+
 /// Brings a session's instance back from the lines of its executions, however long that takes.
 pub(crate) async fn restore(
     sandbox: &Arc<Sandbox>,
     header: &Header,
+    language: Language,
     executions: &[Arc<str>],
 ) -> Result<Instance, RunError> {
     // Fuel bounds it: each execution burns what it did before, or diverges.
-    let (stopper, header_line) =
-        (Stopper::new(Duration::MAX, CancellationToken::new()), Event::Trace(header.clone()).to_line());
+    let stopper = Stopper::new(Duration::MAX, CancellationToken::new());
+    let replayer =
+        Replayer { sandbox, runtime: sandbox.prepare(&header.runtime(language)).await?, header, stopper };
+    let header_line = Event::Trace(header.clone()).to_line();
     let mut instance = None;
     for lines in executions {
         let trace =
             disk::blocking(|| Trace::parse(&format!("{header_line}{lines}"))).map_err(RunError::host)?;
-        instance = rerun_all(sandbox, header, &trace.runs, Fidelity::Exact, instance, &stopper).await?;
+        instance = replayer.rerun_all(&trace.runs, Fidelity::Exact, instance).await?;
     }
     instance.ok_or_else(|| RunError::host("the journal ends in a trap"))
 }
 
-async fn rerun_all(
-    sandbox: &Arc<Sandbox>,
-    header: &Header,
-    runs: &[RecordedRun],
-    fidelity: Fidelity,
-    mut instance: Option<Instance>,
-    stopper: &Stopper,
-) -> Result<Option<Instance>, RunError> {
-    for run in runs {
-        let report;
-        (report, instance) = rerun(sandbox, header, run, &run.script, fidelity, instance, stopper).await;
-        if let Some(error) =
-            report.error.filter(|error| error.kind == ErrorKind::Divergence || instance.is_none())
-        {
-            return Err(error);
+impl Replayer<'_> {
+    async fn rerun_all(
+        &self,
+        runs: &[RecordedRun],
+        fidelity: Fidelity,
+        mut instance: Option<Instance>,
+    ) -> Result<Option<Instance>, RunError> {
+        for run in runs {
+            let report;
+            (report, instance) = self.rerun(run, &run.script, fidelity, instance).await;
+            if let Some(error) =
+                report.error.filter(|error| error.kind == ErrorKind::Divergence || instance.is_none())
+            {
+                return Err(error);
+            }
         }
+        Ok(instance)
     }
-    Ok(instance)
-}
 
-async fn rerun(
-    sandbox: &Arc<Sandbox>,
-    header: &Header,
-    run: &RecordedRun,
-    script: &Script,
-    fidelity: Fidelity,
-    instance: Option<Instance>,
-    stopper: &Stopper,
-) -> (Report, Option<Instance>) {
-    let limits = script.limits;
-    let source = match Source::new(script.language, Some(&script.name), &script.code, limits.max_script_bytes)
-    {
-        Ok(source) => source,
-        Err(error) => return (reporting::refusal(error, &header.origin), None),
-    };
-    let (world, recorded): (Box<dyn World>, _) = match (fidelity, run.end.stop()) {
-        (Fidelity::Exact, stop) => (Box::new(ExactReplay::new(run)), stop),
-        // Another engine reaches the same place on somewhat more or less fuel.
-        (Fidelity::OtherEngine, Some((point, reason))) => {
-            let fuel = point.fuel.saturating_mul(2).saturating_add(10_000_000).min(limits.fuel);
-            (Box::new(MatchingReplay::new(run)), Some((StopPoint { fuel, checkpoints: u64::MAX }, reason)))
+    async fn rerun(
+        &self,
+        run: &RecordedRun,
+        script: &Script,
+        fidelity: Fidelity,
+        instance: Option<Instance>,
+    ) -> (Report, Option<Instance>) {
+        let Self { sandbox, runtime, header, stopper } = self;
+        let limits = script.limits;
+        let source =
+            match Source::new(script.language, Some(&script.name), &script.code, limits.max_script_bytes) {
+                Ok(source) => source,
+                Err(error) => return (reporting::refusal(error, &header.origin), None),
+            };
+        let (world, recorded): (Box<dyn World>, _) = match (fidelity, run.end.stop()) {
+            (Fidelity::Exact, stop) => (Box::new(ExactReplay::new(run)), stop),
+            // Another engine reaches the same place on somewhat more or less fuel.
+            (Fidelity::OtherEngine, Some((point, reason))) => {
+                let fuel = point.fuel.saturating_mul(2).saturating_add(10_000_000).min(limits.fuel);
+                (
+                    Box::new(MatchingReplay::new(run)),
+                    Some((StopPoint { fuel, checkpoints: u64::MAX }, reason)),
+                )
+            }
+            _ => (Box::new(MatchingReplay::new(run)), None),
+        };
+        let job = Job {
+            runtime,
+            source: &source,
+            input: script.input.as_ref(),
+            reseed: script.seed.map(|seed| (seed, script.key)),
+            limits,
+            keep_globals: header.session,
+            keep_bytes: limits.max_output_bytes,
+            echo: None,
+            world,
+            stopper: Stopper { recorded, ..stopper.clone() },
+        };
+        let (execution, instance) = sandbox.run(&header.origin, instance, job).await;
+        let mut report = reporting::report(execution, &header.origin, &limits, script.language, None);
+        report.seed = script.seed.unwrap_or(report.seed);
+        let has_verdict = report.error.as_ref().is_some_and(|error| {
+            error.kind == ErrorKind::Divergence || is_starved(error) && run.end.error.as_ref() != Some(error)
+        });
+        if !has_verdict && let Some(difference) = difference(&run.end, &End::of(&report, None), fidelity) {
+            report.ok = false;
+            report.error = Some(RunError::new(ErrorKind::Divergence, difference));
         }
-        _ => (Box::new(MatchingReplay::new(run)), None),
-    };
-    let job = Job {
-        source: &source,
-        input: script.input.as_ref(),
-        reseed: script.seed.map(|seed| (seed, script.key)),
-        limits,
-        keep_globals: header.session,
-        keep_bytes: limits.max_output_bytes,
-        echo: None,
-        world,
-        stopper: Stopper { recorded, ..stopper.clone() },
-    };
-    let (execution, instance) = sandbox.run(&header.origin, instance, job).await;
-    let mut report = reporting::report(execution, &header.origin, &limits, script.language, None);
-    report.seed = script.seed.unwrap_or(report.seed);
-    let has_verdict = report.error.as_ref().is_some_and(|error| {
-        error.kind == ErrorKind::Divergence || is_starved(error) && run.end.error.as_ref() != Some(error)
-    });
-    if !has_verdict && let Some(difference) = difference(&run.end, &End::of(&report, None), fidelity) {
-        report.ok = false;
-        report.error = Some(RunError::new(ErrorKind::Divergence, difference));
+        (report, instance)
     }
-    (report, instance)
 }
 
 fn difference(recorded: &End, replayed: &End, fidelity: Fidelity) -> Option<String> {

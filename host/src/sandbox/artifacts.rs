@@ -8,13 +8,13 @@ use std::time::Duration;
 use wasmtime::component::Component;
 use wasmtime::{Engine, Result};
 
-use crate::script::Language;
+use crate::script::EngineKind;
 use crate::util::disk;
 
 pub(super) struct Artifact {
     name: &'static str,
     /// Changes whenever the engine or its prelude does, and with them the fuel that a script burns.
-    identity: &'static str,
+    pub identity: &'static str,
     /// Changes whenever the machine code does.
     key: &'static str,
     compressed: &'static [u8],
@@ -38,24 +38,15 @@ pub(super) static RUSTPYTHON: Artifact = artifact!("rustpython");
 #[cfg(test)]
 pub(super) static ROGUE: Artifact = artifact!("rogue");
 
-/// `None` if its Cargo feature is off.
-pub(super) fn of(language: Language) -> Option<&'static Artifact> {
-    match language {
+/// `None` if it is not embedded as machine code.
+pub(super) fn of(kind: EngineKind) -> Option<&'static Artifact> {
+    match kind {
         #[cfg(feature = "javascript")]
-        Language::JavaScript | Language::TypeScript => Some(&QUICKJS),
+        EngineKind::QuickJs => Some(&QUICKJS),
         #[cfg(feature = "python")]
-        Language::Python => Some(&RUSTPYTHON),
-        #[cfg(not(all(feature = "javascript", feature = "python")))]
+        EngineKind::RustPython => Some(&RUSTPYTHON),
         _ => None,
     }
-}
-
-/// Names the engine that runs a language, for traces and sessions.
-pub(crate) fn engine_identity(language: Language) -> String {
-    let name = |artifact: &Artifact| {
-        format!("{}-{}-{}", artifact.name, env!("CARGO_PKG_VERSION"), artifact.identity)
-    };
-    of(language).map(name).unwrap_or_default()
 }
 
 #[expect(unsafe_code, reason = "Wasmtime has no safe way to load precompiled code")]
@@ -74,8 +65,7 @@ impl Artifact {
     }
 
     fn load_file(&self, engine: &Engine, folder: &Path) -> Result<Component> {
-        disk::create_private_dir(folder)?;
-        wasmtime::ensure!(is_ours_alone(folder)?, "others can write to `{}`", folder.display());
+        ensure_private(folder)?;
         let path = self.path_in(folder);
         if !is_as_checked(&path) {
             self.check_or_unpack(&path)?;
@@ -113,8 +103,7 @@ impl Artifact {
             }
             disk::stage(path, |file| zstd::stream::copy_decode(self.compressed, file))?.persist(path)?;
         }
-        // Without the stamp, the next start checks again.
-        stamp(path).and_then(|stamp| std::fs::write(path.with_extension("checked"), stamp)).ok();
+        mark_checked(path);
         Ok(())
     }
 
@@ -137,11 +126,23 @@ impl Artifact {
 
 /// Damaged machine code crashes the process, and reading all of it would take longer than a run.
 /// So it is read only when the file has changed, or once a day in case the disk has.
-fn is_as_checked(path: &Path) -> bool {
+pub(super) fn is_as_checked(path: &Path) -> bool {
     let checked = path.with_extension("checked");
     let is_recent = checked.metadata().is_ok_and(|found| disk::age(&found) < Duration::from_hours(24));
     is_recent
         && stamp(path).is_ok_and(|stamp| std::fs::read_to_string(checked).is_ok_and(|kept| kept == stamp))
+}
+
+pub(super) fn mark_checked(path: &Path) {
+    // Without the stamp, the next start checks again.
+    stamp(path).and_then(|stamp| std::fs::write(path.with_extension("checked"), stamp)).ok();
+}
+
+/// Machine code is run only from a folder that nobody else can write to.
+pub(super) fn ensure_private(folder: &Path) -> Result<()> {
+    disk::create_private_dir(folder)?;
+    wasmtime::ensure!(is_ours_alone(folder)?, "others can write to `{}`", folder.display());
+    Ok(())
 }
 
 /// Changes with any write to the file. Unlike the time of modification, that of change cannot be set back.

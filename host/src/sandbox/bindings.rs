@@ -6,9 +6,10 @@ wasmtime::component::bindgen!({
     imports: {
         "wasm-exec:sandbox/mcp.now": trappable,
         "wasm-exec:sandbox/system": trappable,
+        "wasm-exec:sandbox/packages": trappable,
         default: async | trappable,
     },
     exports: { default: async },
 });
 
-pub(super) use self::wasm_exec::sandbox::{mcp, output, system};
+pub(super) use self::wasm_exec::sandbox::{mcp, output, packages, system};

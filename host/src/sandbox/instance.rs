@@ -14,7 +14,7 @@ use super::calls::Ledger;
 use super::checkpoints::{Checkpoints, Guard};
 use super::output::{Echo, Output};
 use super::state::{Run, State, random_stream};
-use super::{Sandbox, memory};
+use super::{Runtime, Sandbox, memory, memory_changes};
 use crate::report::{CallRecord, ErrorKind, RunError};
 use crate::script::{Limits, Source};
 use crate::tool::remarks::Remarks;
@@ -23,13 +23,14 @@ use crate::util::units;
 use crate::world::{Origin, RandomKey, StopPoint, World};
 
 /// About a quarter of a millisecond. A busy guest gives other requests a turn this often.
-const FUEL_PER_TURN: u64 = 2_000_000;
+pub(super) const FUEL_PER_TURN: u64 = 2_000_000;
 
 /// Of an error's message, and again of its traceback.
 const MAX_ERROR_BYTES: usize = 8 * 1024;
 
 /// One script to run.
 pub(crate) struct Job<'a> {
+    pub runtime: &'a Arc<Runtime>,
     pub source: &'a Source,
     pub input: Option<&'a Value>,
     /// Starts the random streams afresh in an instance that has run before.
@@ -72,6 +73,13 @@ pub(crate) struct Execution {
     pub stopped_at: Option<StopPoint>,
 }
 
+impl Execution {
+    fn not_started(error: RunError) -> Self {
+        let stopped_at = Some(StopPoint { fuel: 0, checkpoints: 0 });
+        Self { error: Some(error), stopped_at, ..Self::default() }
+    }
+}
+
 pub(crate) struct ScriptValue {
     /// Untrusted: it need not be JSON at all.
     pub json: String,
@@ -112,12 +120,7 @@ impl Sandbox {
         instance: Option<Instance>,
         job: Job<'_>,
     ) -> (Execution, Option<Instance>) {
-        let language = job.source.language;
-        let linked = match self.load(language).await.and_then(|()| self.linked(language)) {
-            Ok(linked) => linked,
-            Err(error) => return (Execution { error: Some(error), ..Execution::default() }, None),
-        };
-        let Job { source, limits, stopper, .. } = job;
+        let Job { runtime, source, limits, stopper, .. } = job;
         let run = Run {
             world: job.world,
             limits,
@@ -125,6 +128,7 @@ impl Sandbox {
             output: Output::new(job.keep_bytes, limits.max_output_bytes, job.echo),
             checkpoints: Checkpoints::new(stopper.guard()),
         };
+        let mut preloaded = None;
         // Declared first, `slot` outlives the store.
         let (slot, mut store, mut engine) = match instance {
             Some(Instance { mut store, engine, slot }) => {
@@ -139,12 +143,21 @@ impl Sandbox {
                 (slot, store, Some(engine))
             }
             None => {
-                let slot = tokio::select! {
-                biased;
-                slot = self.free_slot() => slot,
-                stop = stopper.stopped_waiting("for a free instance") => return (Execution { error: Some(stop), ..Execution::default() }, None),
+                let starting = async {
+                    preloaded = self.preloaded(runtime, source, &origin.timezone).await?;
+                    Ok(self.free_slot().await)
                 };
-                (slot, Store::new(linked.engine(), State::new(origin, run, self.budget.share())), None)
+                let started = tokio::select! {
+                    biased;
+                    started = starting => started,
+                    stop = stopper.stopped_waiting("for its packages or a free instance") => Err(stop),
+                };
+                let slot = match started {
+                    Ok(slot) => slot,
+                    Err(error) => return (Execution::not_started(error), None),
+                };
+                let state = State::new(origin, runtime.library.clone(), run, self.budget.share());
+                (slot, runtime.linked.store(state), None)
             }
         };
         let script = bindings::Script {
@@ -157,14 +170,19 @@ impl Sandbox {
         let fuel = stopper.recorded.as_ref().map_or(limits.fuel, |(point, _)| point.fuel);
 
         let guest = async {
-            store.limiter_async(|state| &mut state.memory);
             // No honest call passes more than the guest has. Aliased strings could.
             store.set_hostcall_fuel(limits.memory_bytes);
             store.fuel_async_yield_interval(Some(FUEL_PER_TURN))?;
             store.set_fuel(fuel)?;
             let engine = match &mut engine {
                 Some(engine) => engine,
-                fresh => fresh.insert(linked.instantiate_async(&mut store).await?),
+                fresh => {
+                    let (engine, instance) = runtime.linked.instantiate(&mut store).await?;
+                    if let Some(changes) = preloaded {
+                        memory_changes::restore(changes, &mut store, instance).await?;
+                    }
+                    fresh.insert(engine)
+                }
             };
             engine.call_run(&mut store, &script).await
         };

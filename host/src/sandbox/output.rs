@@ -19,7 +19,8 @@ const MAX_EMITTED_BLOCKS: usize = 64;
 const MAX_PIECE_BYTES: usize = 64 * 1024;
 
 /// Where a script printed something.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
+#[serde(rename_all = "lowercase")]
 pub enum Channel {
     /// `console.log`, `print`.
     Stdout,
@@ -28,7 +29,7 @@ pub enum Channel {
 }
 
 /// A piece of a script's output. It need not be a whole line.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize)]
 #[non_exhaustive]
 pub struct Printed {
     /// Where it was printed.
@@ -155,7 +156,7 @@ pub(crate) struct Capture {
     tail_bytes: usize,
     head: String,
     tail: VecDeque<u8>,
-    total_bytes: usize,
+    pub(super) total_bytes: usize,
 }
 
 impl Capture {

@@ -1,4 +1,6 @@
-//! What the host keeps for one instance, and its side of the `mcp` and `output` imports.
+//! What the host keeps for one instance, and its side of the `mcp`, `output` and `packages` imports.
+
+use std::sync::Arc;
 
 use chacha20::ChaCha20;
 use chacha20::cipher::KeyIvInit;
@@ -7,13 +9,14 @@ use wasmtime::Result;
 use wasmtime::component::ResourceTable;
 use wasmtime_wasi::cli::WasiCliCtx;
 
-use super::bindings::{mcp, output};
+use super::bindings::{mcp, output, packages};
 use super::budget::Share;
 use super::calls::{self, Ledger};
 use super::checkpoints::Checkpoints;
 use super::clock::Clock;
 use super::memory::Memory;
 use super::output::{Channel, Output};
+use super::runtime::Library;
 use super::survey;
 use super::wasi::FileTable;
 use crate::report::RunError;
@@ -51,14 +54,14 @@ pub(super) struct Run {
 }
 
 impl State {
-    pub fn new(origin: &Origin, run: Run, share: Share) -> Self {
+    pub fn new(origin: &Origin, library: Arc<Library>, run: Run, share: Share) -> Self {
         let mut table = ResourceTable::new();
         table.set_max_capacity(MAX_HANDLES);
         Self {
             clock: Clock::new(origin.now),
             random: random_stream(origin.seed, origin.key),
             timezone: origin.timezone.clone(),
-            files: FileTable::new(origin.mounts.clone(), run.limits.max_tmp_bytes),
+            files: FileTable::new(origin.mounts.clone(), library, run.limits.max_tmp_bytes),
             listed_bytes: 0,
             memory: Memory::new(run.limits.memory_bytes, share),
             table,
@@ -207,5 +210,17 @@ impl output::Host for State {
     async fn emit(&mut self, block: String) -> Result<Result<(), String>> {
         self.run.checkpoints.pass().await?;
         Ok(self.run.output.emit(&block))
+    }
+}
+
+impl packages::Host for State {
+    fn compiled(&mut self, path: String) -> Result<Option<Vec<u8>>> {
+        self.run.checkpoints.pass_without_yielding()?;
+        Ok(self.files.library.compiled(&path)?)
+    }
+
+    fn advice(&mut self, name: String) -> Result<String> {
+        self.run.checkpoints.pass_without_yielding()?;
+        Ok(self.files.library.advice(&name))
     }
 }

@@ -8,7 +8,7 @@ use super::*;
 use crate::config::Config;
 use crate::executor::{Executor, Request};
 use crate::report::{ErrorKind, Report};
-use crate::store::Home;
+use crate::script::Language;
 
 /// An executor whose JavaScript engine is `guest-runtimes/rogue`, and the folder of its files.
 fn rogue() -> (Executor, tempfile::TempDir) {
@@ -18,8 +18,8 @@ fn rogue() -> (Executor, tempfile::TempDir) {
         "mcpServers": {"test": {"command": "python3", "args": [server], "env": {"WRITE_LOG": folder.path().join("writes")}}},
         "wasmExec": {"policy": {"allow": ["test.echo", "test.hang", "test.sleep"]}, "limits": {"maxInFlight": 1, "maxCalls": 1000}},
     });
-    let mut sandbox = Sandbox::new(2, Budget::new(None, 0), None);
-    Arc::get_mut(&mut sandbox).unwrap().quickjs.artifact = Some(&artifacts::ROGUE);
+    let mut sandbox = Sandbox::new(2, Budget::new(None, 0), None, None);
+    Arc::get_mut(&mut sandbox).unwrap().engines.quickjs = Some(&artifacts::ROGUE);
     let config = Config::from_json(&config.to_string()).unwrap();
     (Executor::builder().config(config).home(Home::under(folder.path())).build_with(sandbox).unwrap(), folder)
 }
@@ -72,7 +72,7 @@ async fn a_run_waits_for_a_slot_that_is_still_being_wiped() {
 
 #[test]
 fn the_engines_import_exactly_these_interfaces() {
-    let engine = pooled_engine(1).unwrap();
+    let engine = engines::pooled_engine(tuning::config(), engines::pool_of(1)).unwrap();
     for artifact in [&artifacts::QUICKJS, &artifacts::RUSTPYTHON] {
         let component = artifact.load(&engine, None).unwrap().component_type();
         let mut imports: Vec<_> =
@@ -83,7 +83,8 @@ fn the_engines_import_exactly_these_interfaces() {
             wasi:cli/terminal-input wasi:cli/terminal-output wasi:cli/terminal-stderr wasi:cli/terminal-stdin \
             wasi:cli/terminal-stdout wasi:clocks/monotonic-clock wasi:clocks/wall-clock wasi:filesystem/preopens \
             wasi:filesystem/types wasi:io/error wasi:io/poll wasi:io/streams wasi:random/insecure-seed \
-            wasi:random/random wasm-exec:sandbox/mcp wasm-exec:sandbox/output wasm-exec:sandbox/system";
+            wasi:random/random wasm-exec:sandbox/mcp wasm-exec:sandbox/output wasm-exec:sandbox/packages \
+            wasm-exec:sandbox/system";
         assert_eq!(imports.join(" "), expected);
     }
 }

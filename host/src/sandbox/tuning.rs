@@ -1,6 +1,6 @@
 //! The Wasmtime settings on which the build script and the running host must agree.
 
-use wasmtime::Config;
+use wasmtime::{Config, WasmFeatures};
 
 pub fn config() -> Config {
     let mut config = Config::new();
@@ -9,6 +9,8 @@ pub fn config() -> Config {
         .wasm_relaxed_simd(false)
         .wasm_memory64(false)
         .wasm_multi_memory(false)
+        .gc_support(false)
+        .wasm_features(WasmFeatures::EXCEPTIONS, false)
         // Guests report their own tracebacks, so these tables would only make the binary larger.
         .generate_address_map(false)
         .wasm_backtrace_max_frames(None)

@@ -18,7 +18,7 @@ pub enum Language {
     #[default]
     #[serde(alias = "ts")]
     TypeScript,
-    /// Python, on RustPython.
+    /// Python, on RustPython or CPython.
     #[serde(alias = "py")]
     Python,
 }

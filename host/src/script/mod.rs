@@ -2,8 +2,11 @@
 
 mod language;
 mod limits;
+mod runtime;
 mod source;
 
 pub use self::language::Language;
 pub use self::limits::{LimitSettings, Limits};
+pub use self::runtime::Registry;
+pub(crate) use self::runtime::{EngineKind, PackageSet, RuntimeSpec};
 pub(crate) use self::source::Source;

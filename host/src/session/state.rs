@@ -7,7 +7,7 @@ use super::Rules;
 use super::warm::Warmth;
 use crate::report::RunError;
 use crate::sandbox::{Instance, Stopper, engine_identity, is_starved};
-use crate::script::Language;
+use crate::script::{Language, RuntimeSpec};
 use crate::store::session::{Entry, SessionFile, Start, Stored, TOO_OLD};
 use crate::store::trace::Header;
 use crate::util::disk;
@@ -51,7 +51,7 @@ impl Session {
     }
 
     /// Loads it, and says why if it cannot run a script in this language.
-    pub fn open(&mut self, language: Language, reset: bool) -> Result<(), RunError> {
+    pub fn open(&mut self, language: Language, runtime: &RuntimeSpec, reset: bool) -> Result<(), RunError> {
         self.load()?;
         if reset {
             self.clear()?;
@@ -67,8 +67,10 @@ impl Session {
                 )));
             } else if *config != self.rules.config {
                 return Err(self.refusal("was made under another config, and has expired for this one; send `reset: true` to start it again"));
-            } else if header.engine != engine_identity(language) {
+            } else if header.engine != engine_identity(runtime.engine) {
                 self.expire("the engine has changed since it was made");
+            } else if header.packages != runtime.packages {
+                return Err(self.refusal("was made with other packages, and has expired for these; send `reset: true` to start it again"));
             }
         }
         self.ensure_not_expired()
@@ -100,7 +102,7 @@ impl Session {
         let Some(start) = &self.start else { return Ok(None) };
         let restored = tokio::select! {
             biased;
-            restored = self.warmth.take(&self.rules.sandbox, &start.header, &self.entries) => restored,
+            restored = self.warmth.take(&self.rules.sandbox, start, &self.entries) => restored,
             stop = stopper.stopped_waiting("for its session to be restored, which goes on") => return Err(stop),
         };
         match restored {
@@ -168,7 +170,7 @@ impl Session {
         if let Some(start) = &self.start
             && self.is_slow_to_restore()
         {
-            self.warmth = Warmth::restoring(&self.rules.sandbox, &start.header, &self.entries);
+            self.warmth = Warmth::restoring(&self.rules.sandbox, start, &self.entries);
         }
     }
 

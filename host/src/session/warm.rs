@@ -8,8 +8,7 @@ use tokio_util::task::AbortOnDropHandle;
 use crate::replay;
 use crate::report::RunError;
 use crate::sandbox::{Instance, Sandbox};
-use crate::store::session::Entry;
-use crate::store::trace::Header;
+use crate::store::session::{Entry, Start};
 
 #[derive(Default)]
 pub(super) enum Warmth {
@@ -24,11 +23,11 @@ pub(super) enum Warmth {
 }
 
 impl Warmth {
-    pub fn restoring(sandbox: &Arc<Sandbox>, header: &Header, entries: &[Entry]) -> Self {
-        let (sandbox, header) = (sandbox.clone(), header.clone());
+    pub fn restoring(sandbox: &Arc<Sandbox>, start: &Start, entries: &[Entry]) -> Self {
+        let (sandbox, Start { header, language, .. }) = (sandbox.clone(), start.clone());
         let executions: Vec<_> = entries.iter().map(|entry| entry.trace.clone()).collect();
         Self::Restoring(AbortOnDropHandle::new(tokio::spawn(async move {
-            let mut instance = replay::restore(&sandbox, &header, &executions).await?;
+            let mut instance = replay::restore(&sandbox, &header, language, &executions).await?;
             instance.rest(executions.iter().map(|lines| lines.len()).sum());
             Ok(instance)
         })))
@@ -38,7 +37,7 @@ impl Warmth {
     pub async fn take(
         &mut self,
         sandbox: &Arc<Sandbox>,
-        header: &Header,
+        start: &Start,
         entries: &[Entry],
     ) -> Result<Instance, RunError> {
         if let Self::Restoring(task) = self {
@@ -53,7 +52,7 @@ impl Warmth {
         {
             return Ok(instance);
         }
-        *self = Self::restoring(sandbox, header, entries);
-        Box::pin(self.take(sandbox, header, entries)).await
+        *self = Self::restoring(sandbox, start, entries);
+        Box::pin(self.take(sandbox, start, entries)).await
     }
 }

@@ -1,4 +1,4 @@
-//! Changes the servers in a config file and leaves the rest, comments and layout included, as it was.
+//! Changes the servers or the packages in a config file and leaves the rest, comments and layout included, as it was.
 
 use std::path::Path;
 
@@ -87,9 +87,45 @@ impl Change<'_> {
                 keep_comments_above(&removed, &mut document);
             }
         }
-        let edited = document.to_string();
-        Ok(if text.contains("\r\n") { edited.replace("\r\n", "\n").replace('\n', "\r\n") } else { edited })
+        Ok(with_line_ends_of(text, document.to_string()))
     }
+}
+
+/// Sets one registry's list under `wasmExec.packages`.
+pub(super) fn set_packages(
+    text: &str,
+    path: &Path,
+    registry: &str,
+    specs: &[String],
+) -> anyhow::Result<String> {
+    let edited = if is_toml(path) {
+        let mut document: DocumentMut = text.parse()?;
+        let specs = toml_edit::value(toml_edit::Array::from_iter(specs));
+        document.entry("wasmExec").or_insert(toml_edit::table())["packages"][registry] = specs;
+        with_line_ends_of(text, document.to_string())
+    } else {
+        let root = CstRootNode::parse(text, &ParseOptions::default())?;
+        let list = json_section(&root, &["wasmExec", "packages"]).array_value_or_set(registry);
+        let mut new: Vec<&String> = specs.iter().collect();
+        // One by one, so that the comments on those that stay are kept.
+        for element in list.elements() {
+            let spec = element.as_string_lit().and_then(|spec| spec.decoded_value().ok());
+            match new.iter().position(|new| Some(*new) == spec.as_ref()) {
+                Some(position) => drop(new.remove(position)),
+                None => element.remove(),
+            }
+        }
+        new.into_iter().for_each(|spec| drop(list.append(CstInputValue::String(spec.clone()))));
+        root.to_string()
+    };
+    let root = Document::parse(&edited, Some(path)).map(|document| Value::Object(document.root));
+    let shows = root.is_ok_and(|root| root["wasmExec"]["packages"][registry] == Value::from(specs));
+    ensure!(shows, "`{}` cannot be edited safely", path.display());
+    Ok(edited)
+}
+
+fn with_line_ends_of(original: &str, edited: String) -> String {
+    if original.contains("\r\n") { edited.replace("\r\n", "\n").replace('\n', "\r\n") } else { edited }
 }
 
 /// One entry as the file has it, with the comments inside it.

@@ -1,4 +1,4 @@
-//! Importing servers from MCP clients, switching a client over and back, and editing the config.
+//! Importing servers from MCP clients, switching a client over and back, editing the config, and installing packages.
 //!
 //! Invariant: putting wasm-exec between a client and a server never widens what the client may do.
 
@@ -7,6 +7,7 @@ mod edit;
 mod files;
 mod import;
 mod own_entry;
+mod packages;
 mod rules;
 mod selection;
 mod servers;
@@ -17,10 +18,12 @@ use std::path::PathBuf;
 
 pub use self::clients::{Client, PROJECT_FILES};
 pub use self::import::{Found, Import, Outcome};
+pub use self::packages::{ListedPackage, Packages};
 pub use self::servers::{add_server, for_client, log_out, remove_server};
 pub use self::switch::{Moved, Switched, switch};
 pub use self::undo::{Undone, undo};
 pub use crate::config::user_file;
+pub use crate::script::Registry;
 use crate::store::Home;
 
 /// The name of our entry in a client's file.

@@ -63,7 +63,7 @@ fn switched_file(config: Option<&Path>, client: Client) -> anyhow::Result<PathBu
 }
 
 /// The file that other commands read for the same `--config` and `--client`.
-fn file_to_edit(
+pub(super) fn file_to_edit(
     flag: Option<&Path>,
     client: Option<Client>,
     environment: &Environment,

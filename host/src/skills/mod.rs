@@ -44,6 +44,7 @@ pub struct Skill {
 
 impl Skills {
     pub(crate) fn locate(settings: &Settings, home: Option<&Home>) -> Self {
+        let home = if settings.ignores_user_skills { None } else { home };
         Self { folder: settings.skills.clone().or_else(|| Some(home?.config.join("skills"))) }
     }
 

@@ -2,17 +2,18 @@
 
 pub(crate) mod appender;
 pub(crate) mod cache;
+pub(crate) mod derived;
 #[cfg(feature = "cli")]
 pub(crate) mod http_token;
 #[cfg(feature = "mcp")]
 pub(crate) mod login;
 pub(crate) mod mask_key;
+pub(crate) mod packages;
 pub(crate) mod resume;
 pub(crate) mod session;
 #[cfg(feature = "cli")]
 pub(crate) mod switch;
 pub(crate) mod trace;
-#[cfg(feature = "mcp")]
 mod versioned;
 
 use std::path::{Path, PathBuf};
@@ -24,7 +25,7 @@ use etcetera::BaseStrategy;
 pub struct Home {
     /// Written by people: the user-level config and skills.
     pub config: PathBuf,
-    /// Kept until someone deletes it: logins, keys and history.
+    /// Kept until someone deletes it: logins, keys, packages and history.
     pub data: PathBuf,
     /// May be deleted at any time.
     pub cache: PathBuf,

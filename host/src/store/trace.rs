@@ -13,7 +13,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::Value;
 
 use crate::report::{ErrorKind, Report, RunError};
-use crate::script::{Language, Limits};
+use crate::script::{EngineKind, Language, Limits, PackageSet, RuntimeSpec};
 use crate::tool::returns::{Kind, Returns, Wrapper};
 use crate::tool::{Failure, FailureKind};
 use crate::world::{
@@ -93,6 +93,8 @@ impl Event {
 pub(crate) struct Header {
     pub version: u64,
     pub engine: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub packages: Option<PackageSet>,
     #[serde(flatten)]
     pub origin: Origin,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
@@ -103,6 +105,15 @@ pub(crate) struct Header {
     /// The file beside this one that has the session's earlier scripts.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub continues: Option<String>,
+}
+
+impl Header {
+    /// What its scripts ran on.
+    pub fn runtime(&self, language: Language) -> RuntimeSpec {
+        let is_cpython = language == Language::Python && self.engine.starts_with("cpython-");
+        let engine = if is_cpython { EngineKind::CPython } else { EngineKind::default_for(language) };
+        RuntimeSpec { engine, packages: self.packages.clone() }
+    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -218,6 +229,7 @@ stored! {
     Origin as StoredOrigin,
     RandomKey as StoredRandomKey,
     Mount as StoredMount,
+    PackageSet as StoredPackageSet,
     Limits as StoredLimits,
     StopPoint as StoredStopPoint,
     Call as StoredCall,
@@ -252,6 +264,13 @@ struct StoredRandomKey(#[serde(with = "hex")] [u8; 32]);
 struct StoredMount {
     path: String,
     writable: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "PackageSet")]
+struct StoredPackageSet {
+    digest: String,
+    versions: Arc<[String]>,
 }
 
 #[derive(Serialize, Deserialize)]

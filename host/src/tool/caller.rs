@@ -13,11 +13,11 @@ pub trait Caller: Send + Sync {
     }
 
     /// Asks whether a call may be made. `None` means that there is nobody to ask.
-    async fn approve(&self, question: &str) -> Option<Approval> {
+    async fn approve(&self, asked: &ApprovalRequest<'_>) -> Option<Approval> {
         let remember =
             json!({"type": "boolean", "title": "Allow this tool for the rest of the run", "default": false});
         let schema = json!({"type": "object", "properties": {"remember": remember}});
-        let result = self.elicit(json!({"message": question, "requestedSchema": schema})).await?;
+        let result = self.elicit(json!({"message": asked.question, "requestedSchema": schema})).await?;
         Some(match result["action"].as_str() {
             Some("accept") if result["content"]["remember"] == true => Approval::ForRun,
             Some("accept") => Approval::Once,
@@ -27,6 +27,23 @@ pub trait Caller: Send + Sync {
 
     /// Says what a long call is doing. Must not block.
     fn progress(&self, _message: &str) {}
+
+    /// A number of your own choosing, by which your [`ToolSource`](crate::ToolSource) can tell whose call it has.
+    fn request_id(&self) -> Option<u64> {
+        None
+    }
+}
+
+/// A call that waits for approval.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct ApprovalRequest<'a> {
+    /// As `server.tool`.
+    pub tool: &'a str,
+    /// As the script wrote them, so with tokens in place of masked values.
+    pub arguments: &'a Value,
+    /// Both of those, in words that are safe to show.
+    pub question: &'a str,
 }
 
 /// A person's answer to whether a call may be made.

@@ -16,7 +16,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 pub(crate) use self::caller::Nobody;
-pub use self::caller::{Approval, Caller};
+pub use self::caller::{Approval, ApprovalRequest, Caller};
 pub use self::failure::{Failure, FailureKind};
 pub(crate) use self::returns::Returns;
 pub use self::roots::Roots;

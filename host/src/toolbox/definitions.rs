@@ -16,6 +16,7 @@ const MAX_BYTES: usize = 3000 - 80;
 /// Folders come before servers, which `list_mcp_tools` names too. A long list of them may pass the budget,
 /// since a model has no other way to learn of them.
 const MAX_FOLDER_BYTES: usize = 600;
+const MAX_PACKAGE_BYTES: usize = 250;
 const MIN_SERVER_BYTES: usize = 100;
 
 const CALLING: &str = "\
@@ -23,7 +24,7 @@ Run a script that calls MCP tools. Get signatures from search_tools first.
 TS/JS: await servers.SERVER.TOOL({arg: 1})
 Python: await servers.SERVER.TOOL(arg=1)
 Odd names: servers[\"a-b\"]. JSON results arrive parsed, other text as a string. A failed call throws ToolError. \
-Promise.all / asyncio.gather run calls in parallel. Top-level await and return work. Standard library only, no network.
+Promise.all / asyncio.gather run calls in parallel. Top-level await and return work. No network.
 await mcp.search(query) finds tools. mcp.emit(block) shows you an image. await mcp.saveSkill(name, source, \
 description) (save_skill) stores a module as \"./skills/NAME\" (skills.NAME).";
 
@@ -33,6 +34,8 @@ pub(super) struct Surroundings<'a> {
     pub folders: &'a [Mount],
     pub timezone: &'a str,
     pub limits: Limits,
+    pub python_packages: &'a [String],
+    pub npm_packages: &'a [String],
 }
 
 pub(super) fn all(surroundings: &Surroundings) -> Vec<Tool> {
@@ -57,8 +60,15 @@ impl Surroundings<'_> {
             [] => "none".to_owned(),
             folders => list_within(&folders.iter().map(folder).collect::<Vec<_>>(), MAX_FOLDER_BYTES),
         };
+        let mut imports = "standard library, yaml".to_owned();
+        for (language, names) in [("Python", self.python_packages), ("JS", self.npm_packages)] {
+            if !names.is_empty() {
+                imports += &format!("; {language}: {}", list_within(names, MAX_PACKAGE_BYTES));
+            }
+        }
         format!(
-            "You see only what it prints or returns, cut past {}. Limits: {}, {} calls, {}. Time zone: {timezone}.\n\
+            "Imports: {imports}.\n\
+             You see only what it prints or returns, cut past {}. Limits: {}, {} calls, {}. Time zone: {timezone}.\n\
              Files left in the working directory (/tmp) are kept and listed. Host folders: {folders}",
             show_size(limits.max_output_bytes),
             show_duration(limits.timeout()),

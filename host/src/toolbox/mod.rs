@@ -22,6 +22,7 @@ use crate::broker::{Access, Found, Requester};
 use crate::discovery::Detail;
 use crate::executor::{Executor, Request};
 use crate::report::Report;
+use crate::script::{Language, LimitSettings};
 use crate::tool::{Caller, Tool};
 
 /// How long a call to a directly listed tool waits for its server to be listed.
@@ -42,6 +43,7 @@ pub struct Toolbox {
     client: Arc<str>,
     cancel: CancellationToken,
     observer: Option<Observer>,
+    limits: LimitSettings,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -66,6 +68,7 @@ impl Toolbox {
             client: "".into(),
             cancel: CancellationToken::new(),
             observer: None,
+            limits: LimitSettings::default(),
         }
     }
 
@@ -82,6 +85,12 @@ impl Toolbox {
     /// See [`Request::read_only`].
     pub fn read_only(mut self) -> Self {
         self.requester.read_only = true;
+        self
+    }
+
+    /// See [`Request::max_output_bytes`].
+    pub fn max_output_bytes(mut self, bytes: usize) -> Self {
+        self.limits.max_output = Some(bytes);
         self
     }
 
@@ -125,7 +134,9 @@ impl Toolbox {
                 servers: &access.server_names(),
                 folders: &self.executor.mounts(self.requester.read_only),
                 timezone: self.executor.timezone(),
-                limits: self.executor.limits(),
+                limits: self.executor.limits().lowered_by(&self.limits),
+                python_packages: &self.executor.packages(Language::Python),
+                npm_packages: &self.executor.packages(Language::JavaScript),
             }),
         };
         tools.extend(self.direct_tools(&access, max_wait).await.definitions());
@@ -177,13 +188,14 @@ impl Toolbox {
 
     /// `execute_code` with a report for an answer. An error says what is wrong with the arguments.
     pub async fn execute(&self, arguments: Map<String, Value>) -> Result<Report, String> {
-        let request = Request {
+        let mut request = Request {
             read_only: self.requester.read_only,
             caller: self.requester.caller.clone(),
             client: self.client.clone(),
             cancel: self.cancel.clone(),
             ..ExecuteArguments::parse(arguments)?
         };
+        request.limits.max_output = self.limits.max_output;
         let mut report = match &self.observer {
             Some(observer) => {
                 let report = self.executor.run(request.clone().keep_trace()).await;

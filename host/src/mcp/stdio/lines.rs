@@ -7,14 +7,14 @@ const END_BYTES: usize = 512;
 const READ_BYTES: usize = 64 * 1024;
 
 #[derive(Debug, PartialEq)]
-pub(super) enum Line {
+pub(crate) enum Line {
     Whole(Vec<u8>),
     TooLong { limit: usize, head: Vec<u8>, tail: Vec<u8> },
 }
 
-pub(super) struct Lines<R> {
+pub(crate) struct Lines<R> {
     input: BufReader<R>,
-    limit: usize,
+    pub limit: usize,
     line: Vec<u8>,
     /// Set once the line has passed the limit. From then on `line` holds only its latest bytes.
     head: Option<Vec<u8>>,

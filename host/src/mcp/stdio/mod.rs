@@ -17,7 +17,7 @@ use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
 use tokio::sync::{Semaphore, mpsc};
 use tokio::task::JoinHandle;
 
-use self::lines::Lines;
+pub(crate) use self::lines::{Line, Lines};
 use super::arrival::Arrivals;
 use super::{Handler, Server};
 use crate::util::sync::lock;
@@ -30,7 +30,7 @@ const MAX_QUEUED: usize = 1024;
 /// Just short of the five seconds after which rmcp drops the requests that outlive the input.
 const LINGER: Duration = Duration::from_millis(4500);
 
-type Input = Box<dyn AsyncRead + Send + Unpin>;
+pub(crate) type Input = Box<dyn AsyncRead + Send + Unpin>;
 type Output = Box<dyn AsyncWrite + Send + Unpin>;
 
 /// Serves until the input ends, and for up to five seconds more if requests are under way.
@@ -68,7 +68,7 @@ pub(crate) async fn serve(server: &Arc<Server>) -> anyhow::Result<()> {
 }
 
 /// Driven by the reactor where that is possible, which saves two thread switches a message.
-fn standard_streams() -> (Input, Output) {
+pub(crate) fn standard_streams() -> (Input, Output) {
     #[cfg(unix)]
     if let Some(streams) = socket_streams() {
         return streams;
@@ -96,7 +96,7 @@ fn socket_streams() -> Option<(Input, Output)> {
 }
 
 /// One task writes, so that a send which is cancelled cannot leave half a line.
-async fn write_all(mut queued: mpsc::Receiver<Vec<u8>>, mut output: Output) -> io::Result<()> {
+pub(crate) async fn write_all(mut queued: mpsc::Receiver<Vec<u8>>, mut output: Output) -> io::Result<()> {
     while let Some(line) = queued.recv().await {
         output.write_all(&line).await?;
         output.flush().await?;

@@ -1,6 +1,7 @@
-//! A guest's open files, and the routing of each operation to `/tmp` or through the `World`.
+//! A guest's open files, and the routing of each operation to `/tmp`, to the packages or through the `World`.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
 use jiff::Timestamp;
 use wasmtime_wasi::p2::FsError;
@@ -8,6 +9,7 @@ use wasmtime_wasi::p2::bindings::filesystem::types::ErrorCode;
 
 use crate::files::Scratch;
 use crate::report::RunError;
+use crate::sandbox::runtime::{Library, unreadable};
 use crate::sandbox::state::State;
 use crate::world::{FileError, FileHandle, FileOp, FileReply, Mount, inside};
 
@@ -19,6 +21,7 @@ const HIDDEN: &str = "/tmp/\0/";
 
 pub(in crate::sandbox) struct FileTable {
     mounts: Vec<Mount>,
+    pub library: Arc<Library>,
     max_tmp_bytes: usize,
     /// Made on first use.
     scratch: Option<Scratch>,
@@ -77,9 +80,10 @@ impl From<Fault> for FsError {
 }
 
 impl FileTable {
-    pub fn new(mounts: Vec<Mount>, max_tmp_bytes: usize) -> Self {
+    pub fn new(mounts: Vec<Mount>, library: Arc<Library>, max_tmp_bytes: usize) -> Self {
         Self {
             mounts,
+            library,
             max_tmp_bytes,
             scratch: None,
             open: HashMap::new(),
@@ -107,7 +111,8 @@ impl FileTable {
     }
 
     pub(super) fn is_writable(&self, path: &str) -> bool {
-        self.mount_of(path).map_or(path.starts_with("/tmp/"), |index| self.mounts[index].writable)
+        self.library.archive_of(path).is_none()
+            && self.mount_of(path).map_or(path.starts_with("/tmp/"), |index| self.mounts[index].writable)
     }
 
     pub fn tmp_bytes(&self) -> usize {
@@ -128,7 +133,8 @@ impl FileTable {
     }
 
     fn scratch(&mut self) -> &mut Scratch {
-        self.scratch.get_or_insert_with(|| Scratch::new(&self.mounts, self.max_tmp_bytes))
+        let mounted = self.mounts.iter().map(|mount| mount.path.as_str()).chain(self.library.folders());
+        self.scratch.get_or_insert_with(|| Scratch::new(mounted, self.max_tmp_bytes))
     }
 
     fn follow_rename(&mut self, from: &str, to: &str) {
@@ -161,6 +167,9 @@ impl State {
     pub(super) fn apply(&mut self, op: &FileOp, handle: Option<&FileHandle>) -> Result<FileReply, Fault> {
         self.run.checkpoints.pass_without_yielding().map_err(Fault::Stop)?;
         let files = &mut self.files;
+        if let Some((archive, path)) = files.library.archive_of(op.path()) {
+            return Ok(archive.apply(path, op).map_err(|error| Fault::Stop(unreadable(error)))??);
+        }
         let mount = files.mount_of(op.path());
         if let FileOp::Rename { path, to } = op {
             let moves_a_grant = files.mounts.iter().any(|mount| inside(path, &mount.path).is_some());
