@@ -2,7 +2,9 @@
 
 use std::sync::{Arc, Mutex};
 
-use wasm_exec::{Approval, Caller, Config, Environment, Executor, Functions, Language, Request, Trace};
+use wasm_exec::{
+    Approval, ApprovalRequest, Caller, Config, Environment, Executor, Functions, Language, Request, Trace,
+};
 
 #[derive(serde::Deserialize, schemars::JsonSchema)]
 struct Invoice {
@@ -13,8 +15,8 @@ struct Manager;
 
 #[wasm_exec::async_trait]
 impl Caller for Manager {
-    async fn approve(&self, question: &str) -> Option<Approval> {
-        println!("{question}");
+    async fn approve(&self, asked: &ApprovalRequest<'_>) -> Option<Approval> {
+        println!("{}", asked.question);
         Some(Approval::ForRun)
     }
 }

@@ -1,0 +1,186 @@
+//! What the Python and TypeScript SDKs drive: requests on standard input, and the application's own
+//! functions as tools. `sdk/PROTOCOL.md` has the messages.
+//!
+//! Invariant: whatever an SDK could get wrong in its own way is decided here.
+
+mod functions;
+mod link;
+mod options;
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use anyhow::{Context, bail};
+use base64::prelude::{BASE64_STANDARD, Engine};
+use futures::FutureExt;
+use futures::future::BoxFuture;
+use serde::Serialize;
+use serde_json::json;
+use serde_json::value::{RawValue, to_raw_value};
+use tokio_util::task::TaskTracker;
+use wasm_exec::{CancellationToken, Executor, Report, Toolbox, Trace};
+
+use self::functions::Application;
+use self::link::{Inbox, Link, Message};
+use self::options::{FileName, Run, Start, ToolCall};
+use crate::util::sync::lock;
+
+/// Once the application has gone, how long its runs get to finish their records.
+const LAST_RECORDS: Duration = Duration::from_secs(3);
+/// How long `definitions` waits for exposed tools whose server has never been listed.
+const MAX_LIST_WAIT: Duration = Duration::from_secs(30);
+
+type Work = BoxFuture<'static, anyhow::Result<Box<RawValue>>>;
+
+struct Server {
+    link: Arc<Link>,
+    toolbox: Toolbox,
+    /// Whose sessions these are.
+    name: String,
+    under_way: Mutex<HashMap<u64, CancellationToken>>,
+}
+
+#[derive(Serialize)]
+struct Ran<'a> {
+    id: &'a str,
+    report: &'a Report,
+}
+
+/// Serves until the input ends or `stop` does.
+pub(crate) async fn serve(stop: impl Future<Output = ()>) -> anyhow::Result<()> {
+    let (link, mut inbox) = Link::open();
+    let Some(first) = inbox.next().await else { return Ok(()) };
+    let server = match Server::start(&link, &first) {
+        Ok(server) => Arc::new(server),
+        Err(error) => {
+            link.send("error", first.id, &format!("{error:#}")).await;
+            // The application closes the input once it has read that.
+            while inbox.next().await.is_some() {}
+            return Ok(());
+        }
+    };
+    link.send("result", first.id, &()).await;
+
+    let (executor, tasks) = (server.toolbox.executor().clone(), TaskTracker::new());
+    inbox.set_limit(executor.limits().max_message_bytes.saturating_add(executor.limits().max_script_bytes));
+    tokio::select! {
+        _ = tokio::spawn(server.take_requests(inbox, tasks.clone())) => {}
+        () = stop => {}
+    }
+    executor.expect_lost_replies();
+    executor.close();
+    tasks.close();
+    tokio::time::timeout(LAST_RECORDS, tasks.wait()).await.ok();
+    executor.shutdown().await;
+    Ok(())
+}
+
+impl Server {
+    fn start(link: &Arc<Link>, message: &Message) -> anyhow::Result<Self> {
+        anyhow::ensure!(message.kind == "start", "the first message must be `start`");
+        let start: Start = message.parse()?;
+        let name = start.name.clone();
+        let toolbox = start.open(link)?.client(&name);
+        toolbox.executor().warm_up();
+        Ok(Self { link: link.clone(), toolbox, name, under_way: Mutex::default() })
+    }
+
+    async fn take_requests(self: Arc<Self>, mut inbox: Inbox, tasks: TaskTracker) {
+        while let Some(message) = inbox.next().await {
+            match message.kind.as_str() {
+                "return" | "raise" => self.link.deliver(message),
+                "cancel" => {
+                    lock(&self.under_way).get(&message.id).into_iter().for_each(CancellationToken::cancel)
+                }
+                _ => {
+                    let (server, id, cancel) = (self.clone(), message.id, CancellationToken::new());
+                    lock(&self.under_way).insert(id, cancel.clone());
+                    let work = self.begin(&message, cancel);
+                    tasks.spawn(async move {
+                        match async { work?.await }.await {
+                            Ok(result) => server.link.send("result", id, &result).await,
+                            Err(error) => server.link.send("error", id, &format!("{error:#}")).await,
+                        }
+                        lock(&server.under_way).remove(&id);
+                    });
+                }
+            }
+        }
+    }
+
+    /// Starts a run before it returns, so that a session's scripts keep the order in which they were sent.
+    fn begin(&self, message: &Message, cancel: CancellationToken) -> anyhow::Result<Work> {
+        let (link, id, toolbox) = (self.link.clone(), message.id, self.toolbox.clone());
+        let executor: Executor = toolbox.executor().clone();
+        let caller = |approves| Arc::new(Application { link: self.link.clone(), request: id, approves });
+        Ok(match message.kind.as_str() {
+            "run" => {
+                let run: Run = message.parse()?;
+                let (streams, caller) = (run.stream, caller(run.approves));
+                let request = run.into_request(&executor.limits())?.client(&self.name).caller(caller);
+                let mut running = executor.start(request.cancel_on(cancel));
+                async move {
+                    while streams && let Some(printed) = running.next_output().await {
+                        link.send("output", id, &printed).await;
+                    }
+                    ran(&running.report().await)
+                }
+                .boxed()
+            }
+            "replay" => {
+                let path: std::path::PathBuf = message.parse()?;
+                async move {
+                    let trace = tokio::task::spawn_blocking(|| Trace::read(path)).await??;
+                    ran(&cancel
+                        .run_until_cancelled(executor.replay(&trace))
+                        .await
+                        .context("the replay was cancelled")?)
+                }
+                .boxed()
+            }
+            "definitions" => async move {
+                let tools = toolbox.definitions(MAX_LIST_WAIT).await;
+                Ok(to_raw_value(&json!({"instructions": Toolbox::INSTRUCTIONS, "tools": tools}))?)
+            }
+            .boxed(),
+            "callTool" => {
+                let ToolCall { name, arguments, approves } = message.parse()?;
+                let toolbox = toolbox.caller(caller(approves)).cancel_on(cancel);
+                async move {
+                    let reply = toolbox.call(&name, arguments).await;
+                    let text = reply.text();
+                    let content = reply.text.map(|text| json!({"type": "text", "text": text})).into_iter();
+                    let content: Vec<_> = content.chain(reply.blocks).collect();
+                    Ok(to_raw_value(&json!({"text": text, "content": content, "isError": reply.is_error}))?)
+                }
+                .boxed()
+            }
+            "readFile" => {
+                let FileName { run, name } = message.parse()?;
+                async move {
+                    let data = executor.read_file(&run, &name).await;
+                    let data = data.with_context(|| format!("`{name}` is no longer kept"))?;
+                    Ok(to_raw_value(&BASE64_STANDARD.encode(data))?)
+                }
+                .boxed()
+            }
+            "interrupted" => {
+                let name = self.name.clone();
+                async move {
+                    let runs = executor.take_interrupted(&name).await.into_iter();
+                    let runs = runs.map(
+                        |run| json!({"resume": run.id, "text": run.to_string(), "unsettled": run.unsettled}),
+                    );
+                    Ok(to_raw_value(&runs.collect::<Vec<_>>())?)
+                }
+                .boxed()
+            }
+            kind => bail!("there is no request `{kind}`"),
+        })
+    }
+}
+
+fn ran(report: &Report) -> anyhow::Result<Box<RawValue>> {
+    Ok(to_raw_value(&Ran { id: &report.id, report })?)
+}
