@@ -1,9 +1,9 @@
 //! Runs the cases in `tests/cases/*.toml` and the programs in `fixtures/corpus`.
 //!
 //! A case gives a script in one or more languages, and what each must do under `run --json`, with
-//! the test upstream as the server `test`.
+//! the test upstream as the server `test`. Python scripts run on both Python engines.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -16,6 +16,8 @@ struct Case {
     js: Option<String>,
     ts: Option<String>,
     python: Option<String>,
+    /// The one Python engine that the case is about.
+    engine: Option<Engine>,
     #[serde(default)]
     flags: Vec<String>,
     /// The config's `wasmExec`.
@@ -36,79 +38,70 @@ struct Case {
     replays: Option<bool>,
 }
 
-#[test]
-fn calls() {
-    run_cases("calls");
+/// CPython, or the engines that a config gets unless it asks for that.
+#[derive(Clone, Copy, Deserialize, PartialEq)]
+#[serde(rename_all = "lowercase")]
+enum Engine {
+    RustPython,
+    CPython,
 }
 
-#[test]
-fn files() {
-    run_cases("files");
+impl Engine {
+    fn project(self, mut settings: Value) -> Project {
+        if self == Self::CPython {
+            settings["python"] = "cpython".into();
+        }
+        Project::new(settings)
+    }
 }
 
-#[test]
-fn javascript() {
-    run_cases("javascript");
+macro_rules! case_files {
+    ($($file:ident),*) => {
+        $(
+            #[test]
+            fn $file() {
+                run_cases(stringify!($file));
+            }
+        )*
+
+        #[test]
+        fn every_file_is_run() {
+            let files = std::fs::read_dir(repo("tests/cases")).unwrap().map(|file| file.unwrap().file_name());
+            let run = [$(concat!(stringify!($file), ".toml").into()),*];
+            assert_eq!(files.collect::<BTreeSet<_>>(), run.into());
+        }
+    };
 }
 
-#[test]
-fn javascript_calls() {
-    run_cases("javascript_calls");
-}
-
-#[test]
-fn javascript_like_node() {
-    run_cases("javascript_like_node");
-}
-
-#[test]
-fn limits() {
-    run_cases("limits");
-}
-
-#[test]
-fn policy() {
-    run_cases("policy");
-}
-
-#[test]
-fn python() {
-    run_cases("python");
-}
-
-#[test]
-fn python_calls() {
-    run_cases("python_calls");
-}
-
-#[test]
-fn python_library() {
-    run_cases("python_library");
-}
-
-#[test]
-fn python_threads() {
-    run_cases("python_threads");
-}
-
-#[test]
-fn python_time() {
-    run_cases("python_time");
-}
-
-#[test]
-fn python_interpreter() {
-    run_cases("python_interpreter");
-}
+case_files!(
+    calls,
+    files,
+    javascript,
+    javascript_calls,
+    javascript_like_node,
+    limits,
+    policy,
+    python,
+    python_calls,
+    python_interpreter,
+    python_library,
+    python_threads,
+    python_time
+);
 
 #[test]
 fn javascript_corpus() {
-    run_corpus("js");
+    run_corpus("js", Project::empty());
 }
 
 #[test]
 fn python_corpus() {
-    run_corpus("python");
+    run_corpus("python", Project::empty());
+}
+
+#[test]
+fn python_corpus_on_cpython() {
+    run_corpus("python", Engine::CPython.project(json!({})));
 }
 
 fn run_cases(file: &str) {
@@ -118,15 +111,21 @@ fn run_cases(file: &str) {
     assert!(is_in_some_name(&only), "no case has `{only}` in its name");
     let mut failures = Vec::new();
     for (name, case) in cases.iter().filter(|(name, _)| name.contains(&only)) {
-        let scripts = [("js", &case.js), ("ts", &case.ts), ("python", &case.python)];
-        assert!(scripts.iter().any(|(_, code)| code.is_some()), "{name} has no script");
-        for (language, code) in scripts {
+        let python_on =
+            |engine| case.python.as_ref().filter(|_| case.engine.is_none_or(|only| only == engine));
+        let scripts = [
+            ("js", "js", Engine::RustPython, case.js.as_ref()),
+            ("ts", "ts", Engine::RustPython, case.ts.as_ref()),
+            ("rustpython", "python", Engine::RustPython, python_on(Engine::RustPython)),
+            ("cpython", "python", Engine::CPython, python_on(Engine::CPython)),
+        ];
+        assert!(scripts.iter().any(|(.., code)| code.is_some()), "{name} has no script");
+        for (label, language, engine, code) in scripts {
             let Some(code) = code else { continue };
-            failures.extend(
-                check(case, language, code)
-                    .err()
-                    .map(|problem| format!("{name} [{language}]: {problem:.1500}")),
-            );
+            let project = engine.project(case.settings.clone().unwrap_or(json!({})));
+            if let Err(problem) = check(case, &project, language, code) {
+                failures.push(format!("{name} [{label}]: {problem:.1500}"));
+            }
         }
     }
     assert!(failures.is_empty(), "{} failed:\n{}", failures.len(), failures.join("\n\n"));
@@ -140,8 +139,7 @@ fn is_in_some_name(word: &str) -> bool {
     })
 }
 
-fn check(case: &Case, language: &str, code: &str) -> Result<(), String> {
-    let project = Project::new(case.settings.clone().unwrap_or(json!({})));
+fn check(case: &Case, project: &Project, language: &str, code: &str) -> Result<(), String> {
     let replays = case.replays.unwrap_or(true);
     let record = ["--record", "trace.jsonl"].into_iter().filter(|_| replays);
     let flags: Vec<&str> = case.flags.iter().map(String::as_str).chain(record).collect();
@@ -170,8 +168,7 @@ fn check(case: &Case, language: &str, code: &str) -> Result<(), String> {
 }
 
 /// Each `.out` is what CPython or Node prints for the program beside it.
-fn run_corpus(folder: &str) {
-    let project = Project::empty();
+fn run_corpus(folder: &str, project: Project) {
     let paths =
         std::fs::read_dir(repo("fixtures/corpus").join(folder)).unwrap().map(|entry| entry.unwrap().path());
     let programs: Vec<_> = paths

@@ -19,6 +19,7 @@ mod javascript_survey;
 mod layers;
 mod limits;
 mod machine;
+mod packages;
 mod passing_on;
 mod pressure;
 mod real_servers;
