@@ -1,0 +1,79 @@
+#!/usr/bin/env python3
+"""Measures packages and the CPython engine, and prints Markdown tables. docs/performance.md has the method."""
+
+import re
+import statistics
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+from harness import LANGUAGES, Bench, expect, ms, parse_options, row, scratch, table, timed
+from serve_client import PROJECT, Client
+
+TASKS = PROJECT / "fixtures/packages"
+REGISTRIES = {"python": "python", "javascript": "npm"}
+MODULES = {"pyyaml": "yaml", "beautifulsoup4": "bs4", "python-dateutil": "dateutil.parser"}
+# The engine cannot tell a module's name from this, so the import happens in the run.
+LATE_IMPORT = {"python": "__import__({!r})\n1 + 1", "javascript": "await import({!r} + ''); 1 + 1"}
+IMPORT = {"python": "import {}\n1 + 1", "javascript": "import * as all from {!r}; void all; 1 + 1"}
+SMALL_FRAME = "import pandas as pd\nprint(pd.DataFrame({'k': ['a', 'b', 'a'], 'n': [1, 2, 3]})['n'].sum())"
+
+
+def main() -> None:
+    measures: dict[str, Callable[[Bench], None]] = {"imports": imports, "engines": engines}
+    options = parse_options(__doc__, measures)
+    with scratch(options.binary, quick=options.quick) as bench:
+        for name in options.measures:
+            measures[name](bench)
+
+
+def serve(bench: Bench, config: Path) -> Client:
+    return Client([bench.binary, "serve", "--config", config])
+
+
+def execute(server: Client, language: str, code: str) -> str:
+    return server.call("execute_code", {"language": language, "code": code})
+
+
+def imports(bench: Bench) -> None:
+    table("Package", "Language", "A run that imports it", "From bytecode alone")
+    for language, registry in REGISTRIES.items():
+        specs = (TASKS / registry / "versions.txt").read_text().split()
+        config = bench.write(f"{registry}.json", {})
+        bench.cli("packages", "add", f"--{registry}", *specs, "--config", config)
+        with serve(bench, config) as server:
+            for name in (re.split("[=@]", spec)[0] for spec in specs):
+                scripts = (form[language].format(MODULES.get(name, name)) for form in (IMPORT, LATE_IMPORT))
+                trials = {code: timed("2", execute, server, language, code) for code in scripts}
+                row(name, LANGUAGES[language], *map(ms, bench.medians(trials, rounds=5).values()))
+
+
+def engines(bench: Bench) -> None:
+    configs = [bench.write(f"{name}.json", {"wasmExec": {"python": name}}) for name in ("rustpython", "cpython")]
+    started = time.perf_counter()
+    expect(bench.cli("run", "--config", configs[1], "--lang", "python", "-e", SMALL_FRAME), "6")
+    preparing = time.perf_counter() - started
+
+    table("Python engine", "RustPython", "CPython")
+    row("First use on a machine", "", f"{preparing:.0f} s")
+    line = bench.folder / "line.py"
+    trials = {str(config): timed("2", bench.cli, "run", line, "--config", config) for config in configs}
+    row("`run` of one line, whole process", *map(ms, bench.medians(trials, rounds=15).values()))
+    with serve(bench, configs[0]) as rustpython, serve(bench, configs[1]) as cpython:
+
+        def on_both(code: str, answer: str, rounds: int) -> list[float]:
+            trials = {str(id(server)): timed(answer, execute, server, "python", code) for server in (rustpython, cpython)}
+            return list(bench.medians(trials, rounds=rounds).values())
+
+        row("Warm trivial `execute_code`", *map(ms, on_both("1 + 1", "2", 100)))
+        frame = bench.medians({"frame": timed("6", execute, cpython, "python", SMALL_FRAME)}, rounds=50)
+        row("Warm `import pandas` and a small frame", "", ms(frame["frame"]))
+        for script in sorted((PROJECT / "benches/workloads").glob("*.py")):
+            row(f"`{script.name}`", *map(ms, on_both(script.read_text(), Path(f"{script}.out").read_text(), 3)))
+        programs = sorted((PROJECT / "fixtures/corpus/python").glob("*.py"))
+        times = [on_both(program.read_text(), program.with_suffix(".out").read_text(), 1) for program in programs]
+        row(f"The corpus of {len(programs)}, median", *(ms(statistics.median(column)) for column in zip(*times, strict=True)))
+
+
+if __name__ == "__main__":
+    main()
