@@ -49,6 +49,10 @@ def main(manifest: str) -> None:
                 users_by_text.setdefault(file.read_text().strip(), []).append(frozen.name)
     for text, users in users_by_text.items():
         print(f"\n{'=' * 100}\n{', '.join(users)}\n\n{text}")
+    # An engine's build script leaves here the notices of what it embeds that is not a crate.
+    embedded = Path(manifest).parent / "target" / "notices.txt"
+    if embedded.exists():
+        print(embedded.read_text(encoding="utf-8"), end="")
 
 
 if __name__ == "__main__":

@@ -17,6 +17,9 @@ export interface Answer {
 export type Form = "value" | "raw" | "first-text";
 export type Mode = "script" | "session" | "module";
 export type Compression = "gzip" | "deflate" | "deflate-raw";
+export type Loading = "import" | "require";
+/** Not an object: it can only be kept and handed back. */
+export type EsModule = { readonly brand: unique symbol };
 export type Parts = [type: string, value: string][];
 
 /** Lines and columns count from 1. */
@@ -59,12 +62,35 @@ export interface Native {
   translate(source: string, mode: Mode): Translation;
   evaluate(code: string, fileName: string): unknown;
   runJobs(): void;
+  hasJobs(): boolean;
   unwind(): never;
   /** Returns the uncatchable error that ended `body`: that of `unwind`, or an `InternalError`. */
   catchUnwind(body: () => void): Error | undefined;
   withSpareStack<Hook>(hook: Hook): Hook;
   promiseState(promise: unknown): [state: 0 | 1 | 2, value: unknown];
   classId(value: unknown): number;
+
+  // Packages. A path is under /packages, or under /bundled for those that come with the engine.
+  /** Gives a path or `node:NAME`. An error has Node's `code`. */
+  resolvePackage(folder: string, specifier: string, how: Loading): string;
+  packageText(path: string): string;
+  /** Gives a CommonJS file as its function. Nothing has run yet. */
+  loadPackageFile(path: string): ((...args: unknown[]) => void) | EsModule;
+  packageAdvice(name: string): string;
+  moduleRequests(module: EsModule): string[];
+  bindRequest(module: EsModule, index: number, target: EsModule): void;
+  /** Every request that the module leads to must have been bound. */
+  evaluateModule(module: EsModule): Promise<unknown>;
+  moduleMeta(module: EsModule): object;
+  moduleNamespace(module: EsModule): Record<string, unknown>;
+  defineModule(name: string, exports: object): EsModule;
+  onDynamicImport(
+    hook: (
+      importer: string,
+      specifier: string,
+      settlers: Omit<PromiseWithResolvers<unknown>, "promise">,
+    ) => void,
+  ): void;
 
   // These give undefined for what they leave to QuickJS.
   parseJson(text: string, exactIntegers: boolean): unknown;

@@ -14,6 +14,8 @@ import { compile, currentScript } from "./runtime/sources.js";
 
 /** @import { Outcome } from "./runtime/outcome.js" */
 
+export { packageImports, preload } from "./packages/preload.js";
+
 export const trackRejection = native.withSpareStack(noteRejection);
 
 /**

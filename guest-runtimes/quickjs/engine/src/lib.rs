@@ -10,6 +10,7 @@ mod hooks;
 mod intl;
 mod json;
 mod natives;
+mod packages;
 mod prelude;
 mod script;
 
@@ -26,12 +27,13 @@ wit_bindgen::generate!({ path: "../../../wit", world: "engine" });
 const MAX_STACK_BYTES: usize = 3 << 20;
 
 /// Reference counting frees most garbage at once. The cycle collector writes to every object, which
-/// would copy the whole snapshot, so it waits until the heap is this large.
-const FIRST_COLLECTION_BYTES: usize = 24 << 20;
+/// would copy the whole snapshot, so it waits until the heap has grown by this much.
+const FIRST_COLLECTION_BYTES: usize = 22 << 20;
 
 struct Engine {
     context: Context,
-    run: Persistent<Function<'static>>,
+    /// The exports of the prelude's `main.js`.
+    main: Persistent<Object<'static>>,
 }
 
 thread_local! {
@@ -58,20 +60,43 @@ impl Guest for QuickJs {
         if let Some(seed) = script.seed {
             natives::seed_math_random(seed);
         }
-        ENGINE.with(|slot| {
-            let engine = slot.get().expect("the snapshot is taken after `init`");
-            engine.context.with(|ctx| {
-                run_script(&ctx, engine, script).catch(&ctx).unwrap_or_else(|error| {
-                    Outcome::Failed(ScriptError {
-                        kind: ErrorKind::Exception,
-                        message: error.to_string(),
-                        line: None,
-                        traceback: String::new(),
-                    })
-                })
-            })
+        with_prelude(|main| run_script(main, script)).unwrap_or_else(|message| {
+            Outcome::Failed(ScriptError { kind: ErrorKind::Exception, message, line: None, traceback: String::new() })
         })
     }
+
+    fn compile(path: String) -> Option<Vec<u8>> {
+        with_prelude(|main| packages::compile_ahead(main.ctx(), &path)).ok().flatten()
+    }
+
+    fn imports(source: String, _name: String) -> Vec<String> {
+        let imports = script::leading_imports(&source);
+        with_prelude(|main| main.get::<_, Function>("packageImports")?.call((imports,))).unwrap_or_default()
+    }
+
+    fn preload(imports: Vec<String>) -> bool {
+        let loaded = with_prelude(|main| main.get::<_, Function>("preload")?.call((imports,)));
+        let depends_on_run = natives::has_drawn_math_random() || hooks::zone::is_known();
+        if loaded != Ok(true) || depends_on_run || natives::has_open_files() {
+            return false;
+        }
+        natives::forget_preopens();
+        with_engine(|engine| postpone_collection(engine.context.runtime()));
+        true
+    }
+}
+
+fn with_engine<T>(action: impl FnOnce(&Engine) -> T) -> T {
+    ENGINE.with(|slot| action(slot.get().expect("the snapshot is taken after `init`")))
+}
+
+fn with_prelude<T>(action: impl FnOnce(&Object<'_>) -> rquickjs::Result<T>) -> Result<T, String> {
+    with_engine(|engine| {
+        engine.context.with(|ctx| {
+            let result = engine.main.clone().restore(&ctx).and_then(|main| action(&main));
+            result.catch(&ctx).map_err(|error| error.to_string())
+        })
+    })
 }
 
 fn start(files: Vec<SourceFile>) -> Result<Engine, String> {
@@ -79,7 +104,7 @@ fn start(files: Vec<SourceFile>) -> Result<Engine, String> {
     runtime.set_max_stack_size(MAX_STACK_BYTES);
     runtime.set_loader(prelude::RelativePaths, prelude::Sources(files));
     let context = Context::full(&runtime).map_err(|error| error.to_string())?;
-    let (run, track_rejection) =
+    let (main, track_rejection) =
         context.with(|ctx| load(&ctx).catch(&ctx).map_err(|error| error.to_string()))?;
     runtime.set_host_promise_rejection_tracker(Some(Box::new(move |ctx, promise, reason, handled| {
         let tracked = track_rejection
@@ -91,27 +116,30 @@ fn start(files: Vec<SourceFile>) -> Result<Engine, String> {
             ctx.catch();
         }
     })));
-    runtime.run_gc();
-    runtime.set_gc_threshold(FIRST_COLLECTION_BYTES);
-    Ok(Engine { context, run })
+    postpone_collection(&runtime);
+    Ok(Engine { context, main })
 }
 
-type Export = Persistent<Function<'static>>;
+fn postpone_collection(runtime: &Runtime) {
+    runtime.run_gc();
+    runtime.set_gc_threshold(runtime.memory_usage().malloc_size as usize + FIRST_COLLECTION_BYTES);
+}
 
-fn load(ctx: &Ctx<'_>) -> rquickjs::Result<(Export, Export)> {
+fn load(ctx: &Ctx<'_>) -> rquickjs::Result<(Persistent<Object<'static>>, Persistent<Function<'static>>)> {
     let native = Object::new(ctx.clone())?;
     natives::install(&native)?;
     intl::install(&native)?;
     json::install(&native)?;
+    packages::install(&native)?;
     script::install(&native)?;
     ctx.globals().set("native", native)?;
     let main: Object = rquickjs::Module::import(ctx, "main.js")?.finish()?;
-    let export = |name: &str| main.get::<_, Function>(name).map(|it| Persistent::save(ctx, it));
-    Ok((export("run")?, export("trackRejection")?))
+    let track_rejection: Function = main.get("trackRejection")?;
+    Ok((Persistent::save(ctx, main), Persistent::save(ctx, track_rejection)))
 }
 
-fn run_script(ctx: &Ctx<'_>, engine: &Engine, script: Script) -> rquickjs::Result<Outcome> {
-    let run = engine.run.clone().restore(ctx)?;
+fn run_script(main: &Object<'_>, script: Script) -> rquickjs::Result<Outcome> {
+    let run: Function = main.get("run")?;
     let outcome: Object = run.call((script.source, script.name, script.input, script.keep_globals))?;
     if let Some(code) = outcome.get("exitCode")? {
         return Ok(Outcome::Exited(code));

@@ -6,15 +6,16 @@ import { native } from "../native.js";
 import { codedError, invalidArgument } from "../runtime/errors.js";
 import { Blob, File } from "../web/blob.js";
 import { codec, isEncoding, toBytes } from "./encodings.js";
+import { oldStyle } from "./old-style.js";
 
 /** Typed loosely, because `Buffer` gives several of its members other signatures. @type {any} */
 const Bytes = Uint8Array;
 
-export class Buffer extends Bytes {
-  /** @param {any[]} args */
-  constructor(...args) {
-    if (typeof args[0] === "string") super(toBytes(args[0], args[1]));
-    else super(...args);
+/** Scripts see it through the constructor below. */
+class Buffer extends Bytes {
+  // biome-ignore lint/complexity/noUselessConstructor: it gives the arguments a type
+  constructor(/** @type {any[]} */ ...args) {
+    super(...args);
   }
 
   /** @type {(value: any, encodingOrOffset?: any, length?: number) => any} */
@@ -22,6 +23,7 @@ export class Buffer extends Bytes {
     if (typeof value === "string") return asBuffer(codec(encodingOrOffset).encode(value));
     if (value instanceof ArrayBuffer) return new Buffer(value, encodingOrOffset, length);
     if (value?.type === "Buffer" && Array.isArray(value.data)) return new Buffer(value.data);
+    if (value instanceof String) return Buffer.from(`${value}`, encodingOrOffset);
     if (typeof value?.length === "number") return new Buffer(value);
     const expected = "of type string or an instance of Buffer, ArrayBuffer, or Array or an Array-like Object";
     throw invalidArgument("value", expected, value);
@@ -35,6 +37,11 @@ export class Buffer extends Bytes {
 
   /** @param {number} size */
   static allocUnsafe(size) {
+    return Buffer.alloc(size);
+  }
+
+  /** @param {number} size */
+  static allocUnsafeSlow(size) {
     return Buffer.alloc(size);
   }
 
@@ -101,7 +108,7 @@ export class Buffer extends Bytes {
   /** @type {(text: string, ...rest: any[]) => number} */
   write(text, ...rest) {
     const encoding = typeof rest.at(-1) === "string" ? rest.pop() : undefined;
-    const [offset = 0, length = Infinity] = rest;
+    const [offset, length] = [rest[0] ?? 0, rest[1] ?? Infinity];
     const bytes = toBytes(text, encoding);
     let end = Math.min(bytes.length, length, this.length - offset);
     if (codec(encoding) === codec()) while ((bytes[end] & 0xc0) === 0x80) end--;
@@ -197,6 +204,7 @@ function defineMethod(name, method) {
  */
 function defineNumber(name, type, littleEndian) {
   const [fixedSize, signed] = [Number(/\d*$/.exec(type)) / 8, !name.includes("UInt")];
+  const isInteger = name.includes("Int");
   const place = (/** @type {number} */ index, /** @type {number} */ size) =>
     littleEndian ? index : size - 1 - index;
   /** @this {Buffer} */
@@ -210,9 +218,10 @@ function defineNumber(name, type, littleEndian) {
   /** @this {Buffer} */
   function write(/** @type {number} */ value, offset = 0, size = 0) {
     const view = field(this, offset, fixedSize || size);
-    const span = 1n << BigInt(8 * view.byteLength);
-    if (name.includes("Int"))
-      requireInRange("value", value, signed ? -span / 2n : 0, (signed ? span / 2n : span) - 1n);
+    const bits = 8 * view.byteLength - Number(signed);
+    if (bits > 48 && isInteger)
+      requireInRange("value", value, signed ? -(2n ** 63n) : 0, 2n ** BigInt(bits) - 1n);
+    else if (isInteger) requireInRange("value", +value || 0, signed ? -(2 ** bits) : 0, 2 ** bits - 1);
     if (type) view[`set${type}`](0, value, littleEndian);
     else
       for (let index = 0; index < size; index++)
@@ -243,8 +252,34 @@ for (const size of [2, 4, 8]) {
   defineMethod(`swap${size * 8}`, swap);
 }
 
+for (const encoding of ["ascii", "base64", "base64url", "hex", "latin1", "ucs2", "utf8"]) {
+  /** @type {(this: Buffer, start?: number, end?: number) => string} */
+  function slice(start, end) {
+    return this.toString(encoding, start, end);
+  }
+  /** @type {(this: Buffer, text: string, offset?: number, length?: number) => number} */
+  function write(text, offset, length) {
+    return this.write(text, offset, length, encoding);
+  }
+  defineMethod(`${encoding}Slice`, slice);
+  defineMethod(`${encoding}Write`, write);
+}
+
+const PublicBuffer = oldStyle(Buffer, (_, value, encodingOrOffset, length) =>
+  typeof value === "number" ? new Buffer(value) : Buffer.from(value, encodingOrOffset, length),
+);
+Object.defineProperty(PublicBuffer, Symbol.species, { value: Buffer });
+
+export { PublicBuffer as Buffer };
+
+const [MAX_LENGTH, MAX_STRING_LENGTH] = [2 ** 31 - 1, 2 ** 30 - 1];
+
 export const bufferModule = {
-  Buffer,
+  Buffer: PublicBuffer,
+  SlowBuffer: Buffer.alloc,
+  constants: { MAX_LENGTH, MAX_STRING_LENGTH },
+  kMaxLength: MAX_LENGTH,
+  kStringMaxLength: MAX_STRING_LENGTH,
   Blob,
   File,
   atob: Reflect.get(globalThis, "atob"),

@@ -7,7 +7,7 @@ import { crypto as webcrypto } from "../web/crypto.js";
 import { asBuffer, Buffer, encoded } from "./buffer.js";
 import { BLOCK_SIZES, digestName, hmac, pbkdf2 } from "./digests.js";
 import { toBytes } from "./encodings.js";
-import { EventEmitter } from "./events.js";
+import { LazyTransform } from "./stream.js";
 import { joinBytes } from "./string-decoder.js";
 import { setImmediate } from "./timers.js";
 
@@ -15,8 +15,7 @@ const ABSENT =
   `createCipheriv createDecipheriv createSign createVerify sign verify generateKeyPair generateKeyPairSync
   createPublicKey createPrivateKey publicEncrypt privateDecrypt scrypt scryptSync hkdfSync`.split(/\s+/);
 
-/** Also a sink for a stream. */
-class Hash extends EventEmitter {
+class Hash extends LazyTransform {
   #finish;
   /** Absent once the digest has been taken. @type {Uint8Array[] | undefined} */
   #chunks = [];
@@ -45,16 +44,15 @@ class Hash extends EventEmitter {
     return encoded(this.#finish(chunks.length === 1 ? chunks[0] : joinBytes(chunks)), encoding);
   }
 
-  /** @param {unknown} chunk */
-  write(chunk) {
-    this.update(chunk);
-    return true;
+  /** @type {(chunk: unknown, encoding: string, done: () => void) => void} */
+  _transform(chunk, encoding, done) {
+    this.update(chunk, encoding);
+    done();
   }
 
-  /** @param {unknown} [chunk] */
-  end(chunk = "") {
-    setImmediate(() => this.emit("finish"));
-    return this.update(chunk);
+  /** As in Node, `digest` still works afterwards. @param {Function} done */
+  _flush(done) {
+    done(null, this.#chunks && this.copy().digest());
   }
 
   copy() {
@@ -101,7 +99,7 @@ function randomFillSync(target, offset = 0, size = undefined) {
   return target;
 }
 
-/** @type {(password: unknown, salt: unknown, rounds: number, length: number, digest: string) => Buffer} */
+/** @type {(password: unknown, salt: unknown, rounds: number, length: number, digest: string) => Uint8Array} */
 const pbkdf2Sync = (password, salt, rounds, length, digest) =>
   asBuffer(pbkdf2(digestName(digest), toBytes(password), toBytes(salt), rounds, length));
 
@@ -116,6 +114,8 @@ const withOptionalCallback =
 export const cryptoModule = {
   ...Object.fromEntries(ABSENT.map((name) => [name, unsupported(`crypto.${name}`)])),
   createHash,
+  Hash,
+  getCiphers: () => [],
   /** @type {(algorithm: string, key: unknown) => Hash} */
   createHmac: (algorithm, key) => new Hash(hmac(digestName(algorithm), toBytes(key))),
   /** @type {(algorithm: string, data: unknown, encoding?: string) => unknown} */
@@ -124,6 +124,7 @@ export const cryptoModule = {
   pbkdf2Sync,
   pbkdf2: withOptionalCallback(pbkdf2Sync),
   randomBytes: withOptionalCallback((size) => randomFillSync(Buffer.alloc(size))),
+  pseudoRandomBytes: withOptionalCallback((size) => randomFillSync(Buffer.alloc(size))),
   randomInt: withOptionalCallback(randomInt),
   randomFillSync,
   randomFill: withOptionalCallback(randomFillSync),

@@ -2,119 +2,124 @@
 
 import { inspect } from "../inspect/inspect.js";
 import { abortError, codedError, requireFunction } from "../runtime/errors.js";
+import { oldStyle } from "./old-style.js";
 
 /** @import { AbortSignal } from "../web/events.js" */
 /** @typedef {string | symbol} Name */
-/** @typedef {(...args: any[]) => unknown} Listener */
+/** @typedef {((...args: any[]) => unknown) & { listener?: Listener }} Listener */
 
-export class EventEmitter {
-  static EventEmitter = EventEmitter;
+/** Packages reach into `_events`, so it is as Node's: a listener or a list for each name. */
+class Emitter {
   static defaultMaxListeners = 10;
-
-  /** Lists are replaced, never changed, so `emit` needs no copy. @type {Map<Name, { listener: Listener, once: boolean }[]>} */
-  #events = new Map();
-  #maxListeners = EventEmitter.defaultMaxListeners;
-
-  /** @type {(name: Name, listener: Listener, once: boolean, first: boolean) => this} */
-  #add(name, listener, once, first) {
-    requireFunction("listener", listener);
-    if (this.#events.has("newListener")) this.emit("newListener", name, listener);
-    const others = this.#events.get(name) ?? [];
-    this.#events.set(name, others.toSpliced(first ? 0 : others.length, 0, { listener, once }));
-    return this;
-  }
+  static errorMonitor = Symbol("events.errorMonitor");
 
   /** @type {(name: Name, listener: Listener) => this} */
   on(name, listener) {
-    return this.#add(name, listener, false, false);
-  }
-
-  /** @type {(name: Name, listener: Listener) => this} */
-  addListener(name, listener) {
-    return this.on(name, listener);
+    return add(this, name, listener, false);
   }
 
   /** @type {(name: Name, listener: Listener) => this} */
   once(name, listener) {
-    return this.#add(name, listener, true, false);
+    return this.on(name, onceOnly(this, name, listener));
   }
 
   /** @type {(name: Name, listener: Listener) => this} */
   prependListener(name, listener) {
-    return this.#add(name, listener, false, true);
+    return add(this, name, listener, true);
   }
 
   /** @type {(name: Name, listener: Listener) => this} */
   prependOnceListener(name, listener) {
-    return this.#add(name, listener, true, true);
-  }
-
-  /** @type {(name: Name, listener: Listener) => this} */
-  off(name, listener) {
-    const entries = this.#events.get(name) ?? [];
-    const index = entries.findLastIndex((entry) => entry.listener === listener);
-    if (index < 0) return this;
-    if (entries.length === 1) this.#events.delete(name);
-    else this.#events.set(name, entries.toSpliced(index, 1));
-    if (this.#events.has("removeListener")) this.emit("removeListener", name, listener);
-    return this;
+    return this.prependListener(name, onceOnly(this, name, listener));
   }
 
   /** @type {(name: Name, listener: Listener) => this} */
   removeListener(name, listener) {
-    return this.off(name, listener);
+    const listeners = listed(this, name);
+    const index = listeners.findLastIndex((it) => it === listener || it.listener === listener);
+    if (index < 0) return this;
+    store(this, name, listeners.toSpliced(index, 1));
+    if (listed(this, "removeListener").length > 0)
+      this.emit("removeListener", name, listener.listener ?? listener);
+    return this;
   }
 
   /** @param {Name} [name] */
   removeAllListeners(name) {
-    if (name === undefined) this.#events.clear();
-    else this.#events.delete(name);
+    for (const each of name === undefined ? this.eventNames() : [name])
+      for (const listener of listed(this, each).toReversed()) this.removeListener(each, listener);
     return this;
   }
 
   /** @type {(name: Name, ...args: unknown[]) => boolean} */
   emit(name, ...args) {
-    const entries = this.#events.get(name);
-    if (!entries && name === "error") {
+    if (name === "error") this.emit(Emitter.errorMonitor, ...args);
+    const listeners = listed(this, name);
+    if (listeners.length === 0 && name === "error") {
       const [error] = args;
       throw error instanceof Error
         ? error
         : codedError(Error, "ERR_UNHANDLED_ERROR", `Unhandled error. (${inspect(error)})`);
     }
-    for (const { listener, once } of entries ?? []) {
-      if (once) this.off(name, listener);
-      listener.apply(this, args);
-    }
-    return entries !== undefined;
+    for (const listener of listeners) listener.apply(this, args);
+    return listeners.length > 0;
   }
 
   /** @param {Name} name */
   listeners(name) {
-    return this.#events.get(name)?.map((entry) => entry.listener) ?? [];
+    return listed(this, name).map((it) => it.listener ?? it);
   }
 
   /** @param {Name} name */
   rawListeners(name) {
-    return this.listeners(name);
+    return [...listed(this, name)];
   }
 
-  /** @param {Name} name */
-  listenerCount(name) {
-    return this.#events.get(name)?.length ?? 0;
+  /** @type {(name: Name, listener?: Listener) => number} */
+  listenerCount(name, listener) {
+    return (listener ? this.listeners(name).filter((it) => it === listener) : listed(this, name)).length;
   }
 
   eventNames() {
-    return [...this.#events.keys()];
+    return Reflect.ownKeys(Reflect.get(this, "_events") ?? {});
   }
 
   /** @param {number} count */
   setMaxListeners(count) {
-    this.#maxListeners = count;
-    return this;
+    return Object.assign(this, { _maxListeners: count });
   }
 
+  /** @returns {number} */
   getMaxListeners() {
-    return this.#maxListeners;
+    return Object(this)._maxListeners ?? EventEmitter.defaultMaxListeners;
+  }
+
+  /** @type {(source: Emitter, name: Name) => number} */
+  static listenerCount(source, name) {
+    return source.listenerCount(name);
+  }
+
+  /** @type {(source: Emitter, name: Name) => Listener[]} */
+  static getEventListeners(source, name) {
+    return source.listeners(name);
+  }
+
+  /** @type {(source: Partial<Emitter>) => number} */
+  static getMaxListeners(source) {
+    return source.getMaxListeners?.() ?? EventEmitter.defaultMaxListeners;
+  }
+
+  /** @type {(count: number, ...sources: Partial<Emitter>[]) => void} */
+  static setMaxListeners(count, ...sources) {
+    if (sources.length === 0) EventEmitter.defaultMaxListeners = count;
+    for (const source of sources) source.setMaxListeners?.(count);
+  }
+
+  /** @type {(signal: AbortSignal, listener: () => void) => Disposable} */
+  static addAbortListener(signal, listener) {
+    if (signal.aborted) queueMicrotask(listener);
+    else signal.addEventListener("abort", listener, { once: true });
+    return { [Symbol.dispose]: () => signal.removeEventListener("abort", listener) };
   }
 
   /** @type {(source: any, name: Name, options?: { signal?: AbortSignal }) => Promise<unknown[]>} */
@@ -165,6 +170,60 @@ export class EventEmitter {
       }
     })();
   }
+}
+
+Object.defineProperty(Emitter, "name", { value: "EventEmitter" });
+Object.assign(Emitter.prototype, {
+  addListener: Emitter.prototype.on,
+  off: Emitter.prototype.removeListener,
+});
+
+export const EventEmitter = oldStyle(Emitter, (self) => {
+  // `Child.prototype = new EventEmitter()` must not make all children share their listeners.
+  if (!Object.hasOwn(self, "_events")) Object.assign(self, { _events: Object.create(null), _eventsCount: 0 });
+  self._maxListeners ??= undefined;
+});
+Object.assign(EventEmitter, { EventEmitter });
+
+/** @type {(emitter: any, name: Name) => Listener[]} */
+function listed(emitter, name) {
+  const found = emitter._events?.[name];
+  return typeof found === "function" ? [found] : (found ?? []);
+}
+
+/**
+ * Lists are replaced, never changed, so `emit` needs no copy.
+ * @type {(emitter: any, name: Name, listeners: Listener[]) => void}
+ */
+function store(emitter, name, listeners) {
+  emitter._events ??= Object.create(null);
+  if (listeners.length === 0) delete emitter._events[name];
+  else emitter._events[name] = listeners.length === 1 ? listeners[0] : listeners;
+  emitter._eventsCount = Reflect.ownKeys(emitter._events).length;
+}
+
+/** @type {<E extends Emitter>(emitter: E, name: Name, listener: Listener, first: boolean) => E} */
+function add(emitter, name, listener, first) {
+  requireFunction("listener", listener);
+  if (listed(emitter, "newListener").length > 0)
+    emitter.emit("newListener", name, listener.listener ?? listener);
+  const others = listed(emitter, name);
+  store(emitter, name, first ? [listener, ...others] : [...others, listener]);
+  return emitter;
+}
+
+/** @type {(emitter: Emitter, name: Name, listener: Listener) => Listener} */
+function onceOnly(emitter, name, listener) {
+  requireFunction("listener", listener);
+  let hasFired = false;
+  /** @type {Listener} */
+  const wrapper = (...args) => {
+    if (hasFired) return undefined;
+    hasFired = true;
+    emitter.removeListener(name, wrapper);
+    return listener.apply(emitter, args);
+  };
+  return Object.assign(wrapper, { listener });
 }
 
 /**

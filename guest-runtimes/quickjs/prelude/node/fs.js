@@ -5,10 +5,9 @@ import { requireFunction } from "../runtime/errors.js";
 import { Buffer } from "./buffer.js";
 import { isOpen } from "./fs-descriptors.js";
 import { constants, Dirent, exists, Stats, settings } from "./fs-paths.js";
+import { ReadStream, WriteStream } from "./fs-streams.js";
 import { operations } from "./fs-sync.js";
-import { nextTick } from "./process.js";
 import { readline } from "./readline.js";
-import { Readable, Writable } from "./stream.js";
 import { setImmediate } from "./timers.js";
 
 const ABSENT = ["chown", "fchown", "link", "symlink", "readlink", "watch", "watchFile"];
@@ -65,81 +64,10 @@ for (const name of [...Object.keys(HANDLE_METHODS), "readFile", "writeFile", "ap
   if (name === "close") Object.defineProperty(FileHandle.prototype, Symbol.asyncDispose, { value: method });
 }
 
-/**
- * Opens a stream's file when it is first needed, or else on the next tick, and closes it with the stream.
- * @type {(stream: Readable | Writable, path: unknown, options: Record<string, any>) => () => number}
- */
-function attachFile(stream, path, { fd, flags, mode, autoClose = true }) {
-  /** @type {number | undefined} */
-  let descriptor = fd instanceof FileHandle ? fd.fd : (fd ?? undefined);
-  const opened = () => {
-    if (descriptor !== undefined) return descriptor;
-    descriptor = /** @type {number} */ (operations.open(path, flags, mode));
-    Object.assign(stream, { fd: descriptor });
-    nextTick(() => {
-      stream.emit("open", descriptor);
-      stream.emit("ready");
-    });
-    return descriptor;
-  };
-  nextTick(() => {
-    try {
-      if (!stream.destroyed) opened();
-    } catch (error) {
-      stream.destroy(error);
-    }
-  });
-  stream._destroy = (error, done) => {
-    if (autoClose && descriptor !== undefined && isOpen(descriptor)) operations.close(descriptor);
-    done(error);
-  };
-  return opened;
-}
-
-/** @type {(path: unknown, options?: unknown) => Readable} */
-function createReadStream(path, options) {
-  const { encoding, start, end = Infinity, highWaterMark = 65536 } = settings(options);
-  function* chunks() {
-    for (let at = start ?? 0; at <= end && !input.destroyed; at += highWaterMark) {
-      const chunk = Buffer.alloc(Math.min(highWaterMark, end + 1 - at));
-      const length = operations.read(opened(), chunk, 0, chunk.length, start === undefined ? null : at);
-      if (length === 0) return;
-      input.bytesRead += length;
-      yield chunk.subarray(0, length);
-    }
-  }
-  const source = Readable.from(chunks(), { objectMode: false, encoding });
-  const input = Object.assign(source, { path, bytesRead: 0, close: () => source.destroy() });
-  const opened = attachFile(input, path, settings(options));
-  return input;
-}
-
-/** @type {(path: unknown, options?: unknown) => Writable} */
-function createWriteStream(path, options) {
-  const { flags = "w", encoding, start, flush } = settings(options);
-  /** @type {(action: () => void, done: (error?: unknown) => void) => void} */
-  const attempt = (action, done) => {
-    try {
-      action();
-    } catch (error) {
-      return done(error);
-    }
-    done();
-  };
-  const output = new Writable({
-    defaultEncoding: encoding,
-    write: (/** @type {Buffer} */ chunk, /** @type {string} */ _, /** @type {() => void} */ done) =>
-      attempt(() => {
-        const position = start === undefined ? null : start + file.bytesWritten;
-        file.bytesWritten += operations.write(opened(), chunk, { position });
-      }, done),
-    final: (/** @type {() => void} */ done) =>
-      attempt(() => (flush ? operations.fsync(opened()) : opened()), done),
-  });
-  const file = Object.assign(output, { path, bytesWritten: 0, close: output.end });
-  const opened = attachFile(output, path, { ...settings(options), flags });
-  return file;
-}
+/** @type {(path: unknown, options?: unknown) => any} */
+const createReadStream = (path, options) => new ReadStream(path, options);
+/** @type {(path: unknown, options?: unknown) => any} */
+const createWriteStream = (path, options) => new WriteStream(path, options);
 
 /** @type {Record<string, any>} */
 const promises = { constants };
@@ -149,7 +77,11 @@ export const fs = {
   promises,
   Stats,
   Dirent,
+  ReadStream,
+  WriteStream,
   existsSync: exists,
+  /** @type {(path: string, callback: Function) => void} */
+  exists: (path, callback) => void setImmediate(callback, exists(path)),
   createReadStream,
   createWriteStream,
 };
@@ -170,6 +102,9 @@ for (const [name, operation] of [...Object.entries(operations), ...absent]) {
     }
   };
 }
+
+fs.realpath.native = fs.realpath;
+fs.realpathSync.native = fs.realpathSync;
 
 Object.assign(promises, {
   open: async (/** @type {unknown[]} */ ...args) => new FileHandle(operations.open(...args)),

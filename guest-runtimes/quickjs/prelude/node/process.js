@@ -1,4 +1,4 @@
-// `process`, `performance` and `node:os`. None of them says anything about the host.
+// `process` and `performance`. Neither says anything about the host.
 
 import { native } from "../native.js";
 import { requireFunction } from "../runtime/errors.js";
@@ -9,10 +9,13 @@ import { EventEmitter } from "./events.js";
 import { umask } from "./fs-modes.js";
 import { location, path } from "./path.js";
 
+const NODE_VERSION = "24.16.0";
+
 /** @param {1 | 2} fd */
 function outputStream(fd) {
-  return Object.assign(new EventEmitter(), {
+  const stream = Object.assign(new EventEmitter(), {
     fd,
+    writable: true,
     /** @type {(chunk: string | Uint8Array, ...rest: unknown[]) => boolean} */
     write(chunk, ...rest) {
       write(fd, typeof chunk === "string" ? chunk : Buffer.from(chunk).toString());
@@ -20,7 +23,14 @@ function outputStream(fd) {
       if (typeof done === "function") nextTick(done);
       return true;
     },
+    /** As in Node, it stays open. @param {any[]} args */
+    end(...args) {
+      if (typeof args.at(-1) === "function") stream.once("finish", args.pop());
+      if (args[0] != null) stream.write(args[0]);
+      nextTick(() => stream.emit("finish"));
+    },
   });
+  return stream;
 }
 
 /** @type {(callback: unknown, ...args: unknown[]) => void} */
@@ -45,7 +55,13 @@ export const process = Object.assign(new EventEmitter(), {
   platform: "wasi",
   arch: "wasm32",
   pid: 1,
-  versions: {},
+  // The Node whose behaviour the sandbox follows. Packages choose their code by it.
+  version: `v${NODE_VERSION}`,
+  versions: { node: NODE_VERSION },
+  release: { name: "node" },
+  features: {},
+  execArgv: [],
+  [Symbol.toStringTag]: "process",
   /** @type {number | undefined} */
   exitCode: undefined,
   stdout: outputStream(1),
@@ -147,15 +163,4 @@ export const performance = {
   getEntriesByType: (type) => entries.filter((entry) => entry.entryType === type),
   clearMarks: clearing("mark"),
   clearMeasures: clearing("measure"),
-};
-
-export const os = {
-  EOL: "\n",
-  tmpdir: () => "/tmp",
-  homedir: () => "/tmp",
-  hostname: () => "sandbox",
-  platform: () => process.platform,
-  arch: () => process.arch,
-  endianness: () => "LE",
-  availableParallelism: () => 1,
 };

@@ -6,7 +6,7 @@ import { StringDecoder } from "./string-decoder.js";
 class Interface extends EventEmitter {
   closed = false;
 
-  /** @param {EventEmitter} input */
+  /** @param {InstanceType<typeof EventEmitter>} input */
   constructor(input) {
     super();
     const decoder = new StringDecoder();

@@ -1,31 +1,38 @@
 // `node:string_decoder`: text from bytes that arrive in pieces.
 
 import { codec, encodingKey, toBytes } from "./encodings.js";
+import { oldStyle } from "./old-style.js";
 
-export class StringDecoder {
-  #held = new Uint8Array();
+const HELD = Symbol("held");
 
-  constructor(encoding = "utf8") {
-    codec(encoding);
-    this.encoding = encodingKey(encoding);
-  }
+class Decoder {
+  encoding = "utf8";
+  [HELD] = new Uint8Array();
 
   /** @param {unknown} chunk */
   write(chunk) {
     if (typeof chunk === "string") return chunk;
-    const bytes = joinBytes([this.#held, toBytes(chunk)]);
+    const bytes = joinBytes([this[HELD], toBytes(chunk)]);
     const end = bytes.length - unfinishedLength(bytes, this.encoding);
-    this.#held = bytes.slice(end);
+    this[HELD] = bytes.slice(end);
     return codec(this.encoding).decode(bytes.subarray(0, end));
   }
 
   /** @param {unknown} [chunk] */
   end(chunk = "") {
-    const text = this.write(chunk) + codec(this.encoding).decode(this.#held);
-    this.#held = new Uint8Array();
+    const text = this.write(chunk) + codec(this.encoding).decode(this[HELD]);
+    this[HELD] = new Uint8Array();
     return text;
   }
 }
+
+Object.defineProperty(Decoder, "name", { value: "StringDecoder" });
+
+/** @type {new (encoding?: string) => Decoder} */
+export const StringDecoder = oldStyle(Decoder, (self, encoding) => {
+  codec(encoding);
+  Object.assign(self, { encoding: encodingKey(encoding || "utf8"), [HELD]: new Uint8Array() });
+});
 
 /** @param {Uint8Array[]} parts */
 export function joinBytes(parts) {

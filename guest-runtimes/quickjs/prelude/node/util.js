@@ -85,12 +85,20 @@ function parseArgs({
   return { values, positionals };
 }
 
-const KINDS = "Date RegExp Map Set WeakMap WeakSet Promise Proxy ArrayBuffer DataView TypedArray".split(" ");
+const KINDS = `Date RegExp Map Set MapIterator SetIterator WeakMap WeakSet Promise Proxy ArrayBuffer DataView
+  TypedArray`.split(/\s+/);
+const TAGS =
+  `Int8Array Uint8Array Uint8ClampedArray Int16Array Uint16Array Int32Array Uint32Array Float16Array
+  Float32Array Float64Array BigInt64Array BigUint64Array SharedArrayBuffer`.split(/\s+/);
+const BOXES = ["Number", "String", "Boolean", "BigInt", "Symbol"];
 
 /** @type {(kind: string) => (value: unknown) => boolean} */
 const is = (kind) => (value) => kindOf(value) === kind;
 /** @type {(tag: RegExp) => (value: unknown) => boolean} */
 const isTagged = (tag) => (value) => tag.test(Object.prototype.toString.call(value));
+/** @type {(tag: string) => (value: unknown) => boolean} */
+const isBoxed = (tag) => (value) =>
+  kindOf(value) === "Boxed" && typeof Object(value).valueOf() === tag.toLowerCase();
 
 export const util = {
   inspect,
@@ -109,17 +117,24 @@ export const util = {
   styleText: (_, text) => text,
   /** @type {(child: Function, parent: Function) => void} */
   inherits(child, parent) {
+    Object.defineProperty(child, "super_", { value: parent, writable: true, configurable: true });
     Object.setPrototypeOf(child.prototype, parent.prototype);
   },
+  isArray: Array.isArray,
+  _extend: Object.assign,
+  toUSVString: (/** @type {unknown} */ text) => `${text}`.toWellFormed(),
+  /** Node's is silent too, unless `NODE_DEBUG` was set when it started. */
+  debuglog: () => Object.assign(() => {}, { enabled: false }),
   /** @type {(original: Function, message: string) => Function} */
   deprecate(original, message) {
     let hasWarned = false;
     /** @this {unknown} */
-    return function (/** @type {unknown[]} */ ...args) {
+    function deprecated(/** @type {unknown[]} */ ...args) {
       if (!hasWarned) process.emitWarning(message);
       hasWarned = true;
-      return original.apply(this, args);
-    };
+      return new.target ? Reflect.construct(original, args, new.target) : original.apply(this, args);
+    }
+    return Object.assign(deprecated, { prototype: original.prototype });
   },
   types: {
     ...Object.fromEntries(KINDS.map((kind) => [`is${kind}`, is(kind)])),
@@ -128,7 +143,10 @@ export const util = {
     isGeneratorObject: is("Generator"),
     isAnyArrayBuffer: is("ArrayBuffer"),
     isArrayBufferView: ArrayBuffer.isView,
-    isUint8Array: isTagged(/ Uint8Array\]/),
+    ...Object.fromEntries(TAGS.map((tag) => [`is${tag}`, isTagged(new RegExp(` ${tag}]`))])),
+    ...Object.fromEntries(BOXES.map((tag) => [`is${tag}Object`, isBoxed(tag)])),
+    isArgumentsObject: isTagged(/ Arguments\]/),
+    isModuleNamespaceObject: isTagged(/ Module\]/),
     isAsyncFunction: isTagged(/ Async(?:Generator)?Function\]/),
     isGeneratorFunction: isTagged(/GeneratorFunction\]/),
   },

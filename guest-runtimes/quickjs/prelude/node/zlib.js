@@ -5,11 +5,32 @@ import { unsupported } from "../runtime/absent.js";
 import { codedError, requireFunction } from "../runtime/errors.js";
 import { asBuffer, Buffer } from "./buffer.js";
 import { toBytes } from "./encodings.js";
+import { oldStyle } from "./old-style.js";
 import { Transform } from "./stream.js";
 import { setImmediate } from "./timers.js";
 
 /** @import { Compression } from "../../native.js" */
-/** @typedef {(data: unknown, options?: { level?: number }) => Buffer} Operation */
+/** @typedef {(data: unknown, options?: { level?: number }) => Uint8Array} Operation */
+
+/** @type {any} */
+const INPUT = Symbol("input");
+
+const constants = {
+  Z_NO_FLUSH: 0,
+  Z_PARTIAL_FLUSH: 1,
+  Z_SYNC_FLUSH: 2,
+  Z_FULL_FLUSH: 3,
+  Z_FINISH: 4,
+  Z_OK: 0,
+  Z_STREAM_END: 1,
+  Z_NO_COMPRESSION: 0,
+  Z_BEST_SPEED: 1,
+  Z_BEST_COMPRESSION: 9,
+  Z_DEFAULT_COMPRESSION: -1,
+  Z_DEFAULT_STRATEGY: 0,
+  Z_DEFAULT_WINDOWBITS: 15,
+  Z_DEFAULT_CHUNK: 16384,
+};
 
 /** @type {(format: Compression) => Operation} */
 const compressor =
@@ -52,7 +73,8 @@ const OPERATIONS = {
 
 /** @type {Record<string, unknown>} */
 export const zlib = {
-  constants: { Z_NO_COMPRESSION: 0, Z_BEST_SPEED: 1, Z_BEST_COMPRESSION: 9, Z_DEFAULT_COMPRESSION: -1 },
+  ...constants,
+  constants,
   crc32: (/** @type {unknown} */ data, start = 0) =>
     start === 0 ? native.crc32(toBytes(data)) : unsupported("crc32 with a starting value")(),
 };
@@ -72,15 +94,39 @@ for (const [name, operation] of Object.entries(OPERATIONS)) {
     requireFunction("callback", done);
     later(data, rest[0], done);
   };
-  zlib[`create${name[0].toUpperCase()}${name.slice(1)}`] = (/** @type {object} */ options) => {
-    /** @type {Uint8Array[]} */
-    const chunks = [];
-    const stream = new Transform();
-    stream._transform = (chunk, _, done) => {
-      chunks.push(toBytes(chunk));
+  const title = name[0].toUpperCase() + name.slice(1);
+  const Converter = streamClass(title, later);
+  zlib[title] = Converter;
+  zlib[`create${title}`] = (/** @type {object} */ options) => new Converter(options);
+}
+
+/**
+ * Its output comes in one piece, once the input has ended.
+ * @type {(name: string, convert: (data: Uint8Array, options: object, done: Function) => void) => any}
+ */
+function streamClass(name, convert) {
+  class Converter extends Transform {
+    /** @type {(chunk: unknown, encoding: string, done: () => void) => void} */
+    _transform(chunk, _encoding, done) {
+      this.bytesWritten += toBytes(chunk).length;
+      this[INPUT].chunks.push(toBytes(chunk).slice());
       done();
-    };
-    stream._flush = (done) => later(Buffer.concat(chunks), options, done);
-    return stream;
-  };
+    }
+
+    /** @param {Function} done */
+    _flush(done) {
+      convert(Buffer.concat(this[INPUT].chunks.splice(0)), this[INPUT].options, done);
+    }
+
+    /** @param {() => void} [done] */
+    close(done) {
+      if (done) this.once("close", done);
+      this.destroy();
+    }
+  }
+  Object.defineProperty(Converter, "name", { value: name });
+  return oldStyle(Converter, (self, options) => {
+    Transform.call(self);
+    Object.assign(self, { bytesWritten: 0, [INPUT]: { chunks: [], options: options ?? {} } });
+  });
 }

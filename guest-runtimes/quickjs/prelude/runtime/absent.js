@@ -14,7 +14,7 @@ const GROUPS = [
   [NO_NETWORK, "http https http2 net tls dns dgram axios node-fetch undici got ws"],
   [NO_PROCESSES, "child_process cluster execa shelljs zx"],
   [NO_THREADS, "Worker MessageChannel BroadcastChannel worker_threads"],
-  [NO_BROWSER, "window document DOMParser localStorage sessionStorage navigator alert cheerio jsdom"],
+  [NO_BROWSER, "window document DOMParser localStorage sessionStorage navigator alert"],
   [NODE_ONLY, "Deno Bun"],
   ["WebAssembly cannot be loaded inside the sandbox.", "WebAssembly"],
   ["use `Date` and `Intl.DateTimeFormat`, which knows time zones.", "Temporal moment dayjs date-fns luxon"],
@@ -40,7 +40,10 @@ export const adviceFor = (name) => ADVICE.get(name);
  * @param {string} [advice]
  */
 export function unsupported(name, advice) {
-  return () => {
+  // Not an arrow, so that `new` and `extends` get as far as the error.
+  /** @returns {never} */
+  function refuse() {
     throw new Error(`${name} is not supported in the sandbox${advice ? `: ${advice}` : ""}`);
-  };
+  }
+  return refuse;
 }

@@ -33,7 +33,7 @@ function define(target, properties) {
   }
 }
 
-const module = { exports: {} };
+const main = Reflect.get(require, "main");
 const { promises: _, ...timerFunctions } = timersModule;
 
 define(globalThis, { mcp, servers, callMCPTool, ToolError });
@@ -46,7 +46,7 @@ define(globalThis, {
   global: globalThis,
   ...timerFunctions,
 });
-define(globalThis, { require: Object.assign(require, { main: module }), module, exports: module.exports });
+define(globalThis, { require, module: main, exports: main.exports });
 define(globalThis, { __dirname: "/tmp", __filename: "/tmp/script" });
 define(globalThis, {
   URL,

@@ -1,8 +1,10 @@
 // What a script's `import`, `export` and last expression are rewritten to call, and `require`.
 
 import { mcp } from "../mcp.js";
+import { resolveUrl } from "../packages/es-modules.js";
+import { URL } from "../web/url.js";
 import { beginDeclaration, endDeclaration, isConstant } from "./constants.js";
-import { findModule, loadSkillSource, skillName } from "./modules.js";
+import { importModule, loadSkillSource, skillName } from "./modules.js";
 import { activity, write } from "./output.js";
 import { captureSites, compile, currentScript, scriptLine, toFrames, withSites } from "./sources.js";
 
@@ -36,7 +38,11 @@ export class Link {
 
   get meta() {
     const { path } = currentScript();
-    this.#meta ??= { url: `file://${path}`, filename: path, dirname: "/tmp", main: !this.#isSkill };
+    const resolve = (/** @type {string} */ specifier) =>
+      specifier.startsWith(".")
+        ? `${new URL(specifier, `file://${path}`)}`
+        : resolveUrl(specifier, undefined);
+    this.#meta ??= { url: `file://${path}`, filename: path, dirname: "/tmp", main: !this.#isSkill, resolve };
     return this.#meta;
   }
 
@@ -52,11 +58,15 @@ export class Link {
     const sites = captureSites();
     // An error inside a skill has no frame in the script that imports it.
     this.line = scriptLine(toFrames(sites)) ?? this.line;
-    const namespace = skill === undefined ? findModule(`${specifier}`).namespace : await this.#load(skill);
+    const { namespace, pending } =
+      skill === undefined ? importModule(`${specifier}`) : { namespace: await this.#load(skill) };
+    if (pending) await pending;
     const name = wanted.find((name) => !(name in namespace));
     if (name === undefined) return namespace;
     const message = `The requested module '${specifier}' does not provide an export named '${name}'`;
-    throw withSites(new SyntaxError(message), sites);
+    const advice =
+      name === "default" ? `. Import its names, or write \`import * as name from "${specifier}"\`` : "";
+    throw withSites(new SyntaxError(message + advice), sites);
   }
 
   /**

@@ -62,6 +62,17 @@ export function run(start, finish) {
 }
 
 /**
+ * Calls `action` outside any run. Returns whether it ended well and left the loop nothing to do.
+ * @param {() => void} action
+ */
+export function rehearse(action) {
+  running = true;
+  const error = native.catchUnwind(action);
+  running = false;
+  return !error && requests.size + immediates.size + ticks.length === 0 && !timers.next();
+}
+
+/**
  * Ends the run at once, past every `catch` and `finally`.
  * @param {Ending} reason
  * @returns {never}

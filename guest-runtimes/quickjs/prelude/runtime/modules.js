@@ -1,61 +1,22 @@
 // Every module that a script can import, apart from skills.
 
-import { console } from "../inspect/console.js";
 import { ask, callMCPTool, mcp, servers, ToolError } from "../mcp.js";
-import { assert } from "../node/assert.js";
-import { bufferModule } from "../node/buffer.js";
-import { cryptoModule } from "../node/crypto.js";
-import { EventEmitter } from "../node/events.js";
-import { fs } from "../node/fs.js";
-import { path } from "../node/path.js";
-import { os, performance, process } from "../node/process.js";
-import { querystring } from "../node/querystring.js";
-import { readline } from "../node/readline.js";
-import { consumers, stream } from "../node/stream.js";
-import { StringDecoder } from "../node/string-decoder.js";
-import { timerPromises, timersModule } from "../node/timers.js";
-import { urlModule } from "../node/url.js";
-import { util } from "../node/util.js";
-import { zlib } from "../node/zlib.js";
-import { webStreams } from "../web/streams.js";
-import { adviceFor } from "./absent.js";
-import { codedError } from "./errors.js";
+import { absenceOf, BUILT_IN, isBuiltIn, moduleModule } from "../packages/built-ins.js";
+import { createRequire } from "../packages/commonjs.js";
+import { importFile } from "../packages/es-modules.js";
+import { isPackageFile, notFound, resolve, withoutScheme } from "../packages/resolve.js";
 
+/** @import { Loading } from "../../native.js" */
 /** @typedef {{ exports: any, namespace: Record<string, any> }} Module What `require` and `import` give. */
 
-const BUILT_IN = new Map(
-  Object.entries({
-    assert,
-    "assert/strict": assert.strict,
-    buffer: bufferModule,
-    console,
-    crypto: cryptoModule,
-    events: EventEmitter,
-    fs,
-    "fs/promises": fs.promises,
-    module: { createRequire: () => require },
-    os,
-    path,
-    "path/posix": path,
-    perf_hooks: { performance },
-    process,
-    querystring,
-    readline,
-    "readline/promises": readline,
-    stream,
-    "stream/consumers": consumers,
-    "stream/promises": stream.promises,
-    "stream/web": webStreams,
-    string_decoder: { StringDecoder },
-    timers: timersModule,
-    "timers/promises": timerPromises,
-    url: urlModule,
-    util,
-    "util/types": util.types,
-    zlib,
-  }).map(([name, exports]) => [name, fixedModule(exports)]),
-);
+const requirePackage = createRequire(undefined);
 
+moduleModule.createRequire = (/** @type {unknown} */ base) => {
+  const path = withoutScheme(`${base}`);
+  return isPackageFile(path) ? createRequire(path) : require;
+};
+
+const NODE_MODULES = new Map([...BUILT_IN].map(([name, exports]) => [name, fixedModule(exports)]));
 const CLIENT = fixedModule({ callMCPTool, mcp, servers, ToolError });
 const DISCOVERY = fixedModule({ ...mcp, input: undefined });
 
@@ -68,25 +29,36 @@ export const skillName = (specifier) => /(?:^|\/)skills\/(.+)$/.exec(stem(specif
 export const loadSkillSource = (name) => `${ask("load-skill", { name })}`;
 
 /**
+ * Whether it is the sandbox that answers to this name, and not a package.
  * @param {string} specifier
- * @returns {Module}
  */
-export function findModule(specifier) {
-  const name = specifier.replace(/^node:/, "");
-  const found = BUILT_IN.get(name) ?? toolModule(stem(specifier));
+export const isOwnModule = (specifier) =>
+  specifier.startsWith("node:") || isBuiltIn(specifier) || toolModule(stem(specifier)) !== undefined;
+
+/**
+ * A script that imports `child_process` means to use it, and is best stopped before it has done anything.
+ * @type {(specifier: string, how: Loading) => Module}
+ */
+function ownModule(specifier, how) {
+  const found = NODE_MODULES.get(specifier.replace(/^node:/, "")) ?? toolModule(stem(specifier));
   if (found) return found;
-  const builtIn = [...BUILT_IN.keys()].filter((name) => !name.includes("/"));
-  const advice =
-    adviceFor(name.split("/")[0]) ??
-    `the sandbox has no packages and imports no files. It has ./servers/SERVER, ./skills/NAME and ${builtIn.join(", ")}.`;
-  throw codedError(Error, "ERR_MODULE_NOT_FOUND", `Cannot find module '${specifier}': ${advice}`);
+  throw notFound(how, absenceOf(specifier));
+}
+
+/** @type {(specifier: string) => ReturnType<typeof importFile>} */
+export function importModule(specifier) {
+  if (isOwnModule(specifier)) return ownModule(specifier, "import");
+  return importFile(resolve(specifier, undefined, "import"));
 }
 
 /** @param {unknown} specifier */
 export function require(specifier) {
-  if (skillName(`${specifier}`) === undefined) return findModule(`${specifier}`).exports;
-  throw new Error(`A skill cannot be required: use \`await import("${specifier}")\``);
+  const name = `${specifier}`;
+  if (skillName(name) !== undefined)
+    throw new Error(`A skill cannot be required: use \`await import("${name}")\``);
+  return isOwnModule(name) ? ownModule(name, "require").exports : requirePackage(name);
 }
+Object.assign(require, requirePackage);
 
 /** @param {string} specifier */
 function stem(specifier) {

@@ -8,6 +8,7 @@ import { reword } from "./wording.js";
 /** @typedef {{ source: Source, line: number, column: number, caller: string }} Frame */
 
 const CODE_CONTEXT_BYTES = 160;
+const PACKAGE_FRAMES = 6;
 
 /** By the file name that QuickJS knows them under. @type {Map<string | null, Source>} */
 const sources = new Map();
@@ -88,7 +89,9 @@ export const scriptLine = (frames) => frames.find((frame) => frame.source === cu
 
 /** @param {Frame[]} frames */
 export function formatFrames(frames) {
-  const lines = frames.slice(0, 10).map(({ source, line, column, caller }) => {
+  // However deep in a package an error arose, the script's own frames are the ones to act on.
+  const shown = frames.filter((frame, index) => index < PACKAGE_FRAMES || frame.source.code !== "");
+  const lines = shown.slice(0, 10).map(({ source, line, column, caller }) => {
     const earlier = source.mode === "session" && source !== current ? "earlier " : "";
     const place = `${earlier}${source.name}:${line}:${column}`;
     return `\n    at ${caller ? `${caller} (${place})` : place}`;
@@ -101,12 +104,21 @@ export function toFrames(sites) {
   /** @type {Frame[]} */
   const frames = [];
   for (const site of sites) {
-    const source = sources.get(site.getFileName());
+    const source = sources.get(site.getFileName()) ?? packageSource(site.getFileName());
     if (!source || site.getLineNumber() < 1) continue;
     const [line, column] = source.locate(site.getLineNumber(), site.getColumnNumber());
     frames.push({ source, line, column, caller: site.getFunctionName() ?? "" });
   }
   return frames;
+}
+
+/**
+ * @param {string | null} path
+ * @returns {Source | undefined}
+ */
+function packageSource(path) {
+  if (!path?.startsWith("/packages/")) return undefined;
+  return { name: path, path, mode: "module", text: "", code: "", locate: (line, column) => [line, column] };
 }
 
 /**
@@ -134,11 +146,14 @@ function prepareStackTrace(thrown, sites) {
   if (!errorFrames.has(thrown)) {
     errorFrames.set(thrown, () => toFrames(sites));
     const inBuiltIn = sites[0]?.isNative() ?? false;
-    reword(thrown, inBuiltIn, () => codeAt(sites.find((site) => sources.has(site.getFileName()))));
+    reword(thrown, inBuiltIn, () => codeAt(sites.find(isOutsidePrelude)));
   }
   // QuickJS gives a `DOMException` a plain property, which no getter stands before.
   return thrown instanceof DOMException ? stackText(thrown) : UNWRITTEN;
 }
+
+/** @param {CallSite} site */
+const isOutsidePrelude = (site) => sources.has(site.getFileName()) || site.getFileName()?.startsWith("/");
 
 /** @param {unknown} error */
 const stackText = (error) => `${Error.prototype.toString.call(error)}${formatFrames(framesOf(error))}`;
@@ -148,7 +163,8 @@ const stackText = (error) => `${Error.prototype.toString.call(error)}${formatFra
  * @param {CallSite | undefined} site
  */
 function codeAt(site) {
-  const code = site && sources.get(site.getFileName())?.code;
+  const file = site?.getFileName() ?? null;
+  const code = file && packageSource(file) ? native.packageText(file) : sources.get(file)?.code;
   if (!site || !code) return { before: "", after: "" };
   const line = native.encodeUtf8(code.split("\n", site.getLineNumber()).at(-1) ?? "");
   const decode = (/** @type {Uint8Array} */ bytes) => native.decode(bytes, "utf-8", false) ?? "";
@@ -162,7 +178,8 @@ const captureStackTrace = Reflect.get(Error, "captureStackTrace");
 
 // The prelude's own frames are not shown, but they count.
 Error.stackTraceLimit = 24;
-Error.prepareStackTrace = native.withSpareStack(prepareStackTrace);
+const stackHook = native.withSpareStack(prepareStackTrace);
+Error.prepareStackTrace = stackHook;
 
 // As in V8, a stack is written when it is read, by when a subclass has set its name.
 const stackProperty = Object.getOwnPropertyDescriptor(Error.prototype, "stack");
@@ -174,6 +191,8 @@ Object.defineProperty(Error.prototype, "stack", {
   },
 });
 Reflect.set(Error, "captureStackTrace", (/** @type {any} */ target) => {
+  // A package that sets its own hook wants what that returns.
+  if (Error.prepareStackTrace !== stackHook) return captureStackTrace(target);
   const sites = captureSites();
   errorFrames.set(target, () => toFrames(sites));
   if (Error.isError(target)) return;

@@ -23,6 +23,11 @@ pub(crate) fn seed_math_random(seed: u64) {
     STATE.set(seed);
 }
 
+/// Only meaningful before the first seed.
+pub(crate) fn has_drawn_math_random() -> bool {
+    STATE.get() != 0
+}
+
 /// The top 53 bits of SplitMix64.
 fn math_random() -> f64 {
     STATE.set(STATE.get().wrapping_add(0x9e37_79b9_7f4a_7c15));

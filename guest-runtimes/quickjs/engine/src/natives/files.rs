@@ -54,6 +54,10 @@ pub(super) fn install(native: &Object<'_>) -> Result<()> {
     Ok(())
 }
 
+pub(crate) fn has_open_files() -> bool {
+    HANDLES.with_borrow(|handles| !handles.is_empty())
+}
+
 /// libc remembers its preopens, and those of the snapshot are not those of a run.
 pub(crate) fn forget_preopens() {
     unsafe extern "C" {

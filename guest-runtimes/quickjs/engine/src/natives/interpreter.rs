@@ -12,6 +12,7 @@ const SPARE_STACK_BYTES: usize = 256 << 10;
 pub(super) fn install(native: &Object<'_>) -> Result<()> {
     lend!(native, {
         "runJobs" => run_jobs,
+        "hasJobs" => has_jobs,
         "unwind" => unwind,
         "catchUnwind" => catch_unwind,
         "promiseState" => promise_state,
@@ -35,6 +36,11 @@ fn run_jobs(ctx: Ctx<'_>) -> Result<()> {
             _ => {}
         }
     }
+}
+
+fn has_jobs(ctx: Ctx<'_>) -> bool {
+    // SAFETY: the `Runtime`, whose method this is, is locked during a run. The context is alive.
+    unsafe { qjs::JS_IsJobPending(qjs::JS_GetRuntime(ctx.as_raw().as_ptr())) }
 }
 
 /// Throws an error that passes every `catch` and `finally`, up to `catch_unwind`.

@@ -7,8 +7,8 @@ mod host;
 mod interpreter;
 mod url;
 
-pub(crate) use chance::seed_math_random;
-pub(crate) use files::forget_preopens;
+pub(crate) use chance::{has_drawn_math_random, seed_math_random};
+pub(crate) use files::{forget_preopens, has_open_files};
 use rquickjs::{Object, Result};
 
 pub(crate) fn install(native: &Object<'_>) -> Result<()> {

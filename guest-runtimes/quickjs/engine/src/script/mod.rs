@@ -3,6 +3,7 @@
 //! The function's only parameter is the prelude's `Link`, through which it imports and exports.
 
 mod declarations;
+mod imports;
 mod plan;
 mod positions;
 mod rewrite;
@@ -18,6 +19,7 @@ use rquickjs::context::EvalOptions;
 use rquickjs::convert::List;
 use rquickjs::{Ctx, Function, Object, Result, Value};
 
+pub(crate) use self::imports::leading_imports;
 use self::positions::{Lines, Origins, Position};
 use self::rewrite::{Mode, Rewritten};
 use crate::convert::{Text, lend};

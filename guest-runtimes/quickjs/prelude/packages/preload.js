@@ -1,0 +1,55 @@
+// Imports packages ahead of the scripts that begin by importing them.
+
+import { mcp } from "../mcp.js";
+import { native } from "../native.js";
+import { process } from "../node/process.js";
+import { rehearse } from "../runtime/loop.js";
+import { isOwnModule, require, skillName } from "../runtime/modules.js";
+import { importFile } from "./es-modules.js";
+import { resolve } from "./resolve.js";
+
+/** @param {string} request `import SPECIFIER` or `require SPECIFIER`. */
+const specifierOf = (request) => request.slice(request.indexOf(" ") + 1);
+
+/**
+ * A skill is code, which the packages that follow it must not overtake.
+ * @param {string[]} requests
+ */
+export function packageImports(requests) {
+  const skill = requests.findIndex((request) => skillName(specifierOf(request)) !== undefined);
+  const leading = new Set(skill < 0 ? requests : requests.slice(0, skill));
+  return [...leading].filter((request) => !isOwnModule(specifierOf(request)));
+}
+
+/**
+ * Returns false if a script could tell that it had not imported these itself.
+ * @param {string[]} requests
+ */
+export function preload(requests) {
+  let differs = false;
+  const notice = () => {
+    differs = true;
+  };
+  const restorers = [watch(mcp, "input", notice), watch(process.argv, "1", notice)];
+  const isQuiet = rehearse(() => {
+    for (const request of requests) {
+      // In a run, these would go ahead of the next import.
+      if (native.hasJobs()) notice();
+      const specifier = specifierOf(request);
+      if (request.startsWith("require ")) require(specifier);
+      else if (importFile(resolve(specifier, undefined, "import")).pending) notice();
+    }
+  });
+  for (const restore of restorers) restore();
+  return isQuiet && !differs && process.exitCode === undefined;
+}
+
+/**
+ * Reports any use of a property that each run sets. Returns the function that stops doing so.
+ * @type {(owner: object, key: string, notice: () => void) => () => void}
+ */
+function watch(owner, key, notice) {
+  const original = /** @type {PropertyDescriptor} */ (Object.getOwnPropertyDescriptor(owner, key));
+  Object.defineProperty(owner, key, { get: notice, set: notice });
+  return () => Object.defineProperty(owner, key, original);
+}

@@ -1,0 +1,88 @@
+// From what an `import` or a `require` names to a file of a package, or to a built-in module.
+
+import { native } from "../native.js";
+import { adviceFor } from "../runtime/absent.js";
+import { codedError } from "../runtime/errors.js";
+import { parse } from "../runtime/json.js";
+import { isBuiltIn } from "./built-ins.js";
+
+/** @import { Loading } from "../../native.js" */
+
+const INSTALLED = "/packages";
+const BUNDLED = "/bundled";
+const BUNDLED_NAMES = ["yaml", "js-yaml"];
+
+/** @param {string} path */
+export const isPackageFile = (path) => path.startsWith(`${INSTALLED}/`) || path.startsWith(`${BUNDLED}/`);
+
+/** @param {string} file */
+export const folderOf = (file) => file.slice(0, file.lastIndexOf("/"));
+
+/** @param {string} specifier */
+export const packageName = (specifier) => /^(?:@[^/]+\/)?[^./#][^/]*/.exec(specifier)?.[0];
+
+/** @param {string} specifier A path, or a `file:` URL. */
+export const withoutScheme = (specifier) =>
+  specifier.startsWith("file://") ? decodeURIComponent(specifier.slice("file://".length)) : specifier;
+
+/** @param {string} path */
+export const fileUrl = (path) => `file://${encodeURI(path).replace(/[#?]/g, encodeURIComponent)}`;
+
+/**
+ * Gives a file's path, or `node:NAME`.
+ * @param {string} specifier
+ * @param {string | undefined} importer A package's file. Scripts and skills have none.
+ * @param {Loading} how
+ */
+export function resolve(specifier, importer, how) {
+  if (specifier.startsWith("node:")) return specifier;
+  if (isBuiltIn(specifier)) return `node:${specifier}`;
+  const wanted = withoutScheme(specifier);
+  const name = packageName(wanted);
+  if (importer === undefined && name === undefined && !isPackageFile(wanted)) {
+    const advice = "a script imports no files, only packages, ./servers/SERVER and ./skills/NAME.";
+    throw notFound(how, `Cannot find module '${specifier}': ${advice} Read a file with \`node:fs\`.`);
+  }
+  const isBundled = name !== undefined && BUNDLED_NAMES.includes(name);
+  // A version that only came along with another package is not the owner's choice.
+  const home = isBundled && importer === undefined && !wasAdded(name) ? BUNDLED : INSTALLED;
+  const folder = importer === undefined ? home : folderOf(importer);
+  const found = find(folder, wanted, how) ?? (isBundled ? find(BUNDLED, wanted, how) : undefined);
+  if (found) return found;
+  const fact = `Cannot find module '${specifier}'${importer ? ` from ${importer}` : ""}`;
+  if (name === undefined) throw notFound(how, fact);
+  if (name !== wanted && isPresent(folder, name))
+    throw notFound(how, `${fact}: the package \`${name}\` has no such file.`);
+  const instead = importer === undefined ? adviceFor(name) : undefined;
+  throw notFound(how, `${fact}${instead ? `: ${instead}` : "."} ${native.packageAdvice(name)}`);
+}
+
+/** @type {(how: Loading, message: string) => Error} */
+export const notFound = (how, message) =>
+  codedError(Error, how === "import" ? "ERR_MODULE_NOT_FOUND" : "MODULE_NOT_FOUND", message);
+
+/** @type {(folder: string, specifier: string, how: Loading) => string | undefined} */
+function find(folder, specifier, how) {
+  try {
+    return native.resolvePackage(folder, specifier, how);
+  } catch (error) {
+    if (Reflect.get(Object(error), "code") === "MODULE_NOT_FOUND") return undefined;
+    throw error;
+  }
+}
+
+/** @type {(folder: string, name: string) => boolean} */
+function isPresent(folder, name) {
+  try {
+    return find(folder, `${name}/package.json`, "require") !== undefined;
+  } catch {
+    // It is there, and does not export that file.
+    return true;
+  }
+}
+
+/** @param {string} name */
+function wasAdded(name) {
+  const manifest = find(INSTALLED, "./package.json", "require");
+  return manifest !== undefined && name in Object(parse(native.packageText(manifest)).dependencies);
+}
