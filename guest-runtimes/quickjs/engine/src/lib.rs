@@ -61,7 +61,12 @@ impl Guest for QuickJs {
             natives::seed_math_random(seed);
         }
         with_prelude(|main| run_script(main, script)).unwrap_or_else(|message| {
-            Outcome::Failed(ScriptError { kind: ErrorKind::Exception, message, line: None, traceback: String::new() })
+            Outcome::Failed(ScriptError {
+                kind: ErrorKind::Exception,
+                message,
+                line: None,
+                traceback: String::new(),
+            })
         })
     }
 
@@ -76,8 +81,7 @@ impl Guest for QuickJs {
 
     fn preload(imports: Vec<String>) -> bool {
         let loaded = with_prelude(|main| main.get::<_, Function>("preload")?.call((imports,)));
-        let depends_on_run = natives::has_drawn_math_random() || hooks::zone::is_known();
-        if loaded != Ok(true) || depends_on_run || natives::has_open_files() {
+        if loaded != Ok(true) || natives::has_drawn_math_random() || natives::has_open_files() {
             return false;
         }
         natives::forget_preopens();

@@ -27,7 +27,10 @@ const MODULES = {
   dgram: ["createSocket Socket"],
   dns: [DNS],
   "dns/promises": [DNS],
-  http: [`${HTTP} validateHeaderName validateHeaderValue`, { Agent, METHODS, STATUS_CODES, maxHeaderSize: 16384 }],
+  http: [
+    `${HTTP} validateHeaderName validateHeaderValue`,
+    { Agent, METHODS, STATUS_CODES, maxHeaderSize: 16384 },
+  ],
   http2: ["connect createServer createSecureServer", { constants: {} }],
   https: ["request get createServer Server", { Agent }],
   net: ["connect createConnection createServer Socket Server BlockList", { isIP, isIPv4, isIPv6 }],

@@ -3,13 +3,13 @@
 import { native } from "../native.js";
 import { adviceFor } from "../runtime/absent.js";
 import { codedError } from "../runtime/errors.js";
-import { parse } from "../runtime/json.js";
 import { isBuiltIn } from "./built-ins.js";
 
 /** @import { Loading } from "../../native.js" */
 
 const INSTALLED = "/packages";
 const BUNDLED = "/bundled";
+/** An installed package of the same name takes the place of each. */
 const BUNDLED_NAMES = ["yaml", "js-yaml"];
 
 /** @param {string} path */
@@ -43,15 +43,14 @@ export function resolve(specifier, importer, how) {
     const advice = "a script imports no files, only packages, ./servers/SERVER and ./skills/NAME.";
     throw notFound(how, `Cannot find module '${specifier}': ${advice} Read a file with \`node:fs\`.`);
   }
-  const isBundled = name !== undefined && BUNDLED_NAMES.includes(name);
-  // A version that only came along with another package is not the owner's choice.
-  const home = isBundled && importer === undefined && !wasAdded(name) ? BUNDLED : INSTALLED;
-  const folder = importer === undefined ? home : folderOf(importer);
-  const found = find(folder, wanted, how) ?? (isBundled ? find(BUNDLED, wanted, how) : undefined);
+  const folder = importer === undefined ? INSTALLED : folderOf(importer);
+  const isBundled = name !== undefined && BUNDLED_NAMES.includes(name) && !isPresent(folder, name);
+  const home = isBundled ? BUNDLED : folder;
+  const found = find(home, wanted, how);
   if (found) return found;
   const fact = `Cannot find module '${specifier}'${importer ? ` from ${importer}` : ""}`;
   if (name === undefined) throw notFound(how, fact);
-  if (name !== wanted && isPresent(folder, name))
+  if (name !== wanted && isPresent(home, name))
     throw notFound(how, `${fact}: the package \`${name}\` has no such file.`);
   const instead = importer === undefined ? adviceFor(name) : undefined;
   throw notFound(how, `${fact}${instead ? `: ${instead}` : "."} ${native.packageAdvice(name)}`);
@@ -79,10 +78,4 @@ function isPresent(folder, name) {
     // It is there, and does not export that file.
     return true;
   }
-}
-
-/** @param {string} name */
-function wasAdded(name) {
-  const manifest = find(INSTALLED, "./package.json", "require");
-  return manifest !== undefined && name in Object(parse(native.packageText(manifest)).dependencies);
 }

@@ -68,8 +68,11 @@ const pendingCall = (promise) => requests.values().find((request) => request.pro
 /** @param {string} fact */
 function warn(fact) {
   if (warned.has(currentScript())) return;
+  const frames = toFrames(captureSites());
+  // Packages probe the values that they are given.
+  if (frames[0]?.source.code === "") return;
   warned.add(currentScript());
-  const line = scriptLine(toFrames(captureSites()));
+  const line = scriptLine(frames);
   write(2, `warning: ${line ? `line ${line}: ` : ""}${fact}. Is an \`await\` missing?\n`);
 }
 

@@ -21,11 +21,6 @@ static ZONE: LazyLock<Option<TimeZone>> = LazyLock::new(|| match NAME.as_str() {
     },
 });
 
-/// Whether the host has been asked.
-pub(crate) fn is_known() -> bool {
-    LazyLock::get(&NAME).is_some()
-}
-
 /// An instant at which every zone has the offset that it has at `epoch_ms`. A `Date` reaches
 /// much further than a `Timestamp`.
 pub(crate) fn equivalent_instant(epoch_ms: i64) -> Timestamp {

@@ -41,8 +41,10 @@ impl<'js> Code<'js> {
         let (name, flags) = (CString::new(path)?, kind | qjs::JS_EVAL_FLAG_COMPILE_ONLY);
         let (raw, length) = (ctx.as_raw().as_ptr(), source.len() - 1);
         // SAFETY: both texts end in a NUL, and the result is a new reference.
-        unsafe { owned(ctx, qjs::JS_Eval(raw, source.as_ptr().cast(), length as _, name.as_ptr(), flags as _)) }
-            .map(Self)
+        unsafe {
+            owned(ctx, qjs::JS_Eval(raw, source.as_ptr().cast(), length as _, name.as_ptr(), flags as _))
+        }
+        .map(Self)
     }
 
     pub(super) fn from_bytes(ctx: &Ctx<'js>, bytes: &[u8]) -> Result<Self> {

@@ -36,7 +36,11 @@ pub(super) fn install<'js>(native: &Object<'js>) -> Result<()> {
 pub(super) unsafe fn owned<'js>(ctx: &Ctx<'js>, value: qjs::JSValue) -> Result<Value<'js>> {
     // SAFETY: as the caller promises.
     unsafe {
-        if qjs::JS_IsException(value) { Err(Error::Exception) } else { Ok(Value::from_raw(ctx.clone(), value)) }
+        if qjs::JS_IsException(value) {
+            Err(Error::Exception)
+        } else {
+            Ok(Value::from_raw(ctx.clone(), value))
+        }
     }
 }
 
@@ -96,7 +100,8 @@ fn define<'js>(ctx: Ctx<'js>, name: String, exports: Object<'js>) -> Result<Valu
         if definition.is_null() {
             return Err(Error::Exception);
         }
-        let module = owned(&ctx, qjs::JS_DupValue(raw, qjs::JS_MKPTR(qjs::JS_TAG_MODULE, definition.cast())))?;
+        let module =
+            owned(&ctx, qjs::JS_DupValue(raw, qjs::JS_MKPTR(qjs::JS_TAG_MODULE, definition.cast())))?;
         access(&module, engine_module_requests)?;
         for (name, _) in &entries {
             if qjs::JS_AddModuleExport(raw, definition, name.as_ptr()) < 0 {

@@ -30,7 +30,12 @@ fn options(condition: &str) -> ResolveOptions {
 }
 
 /// Gives a file's path, or `node:NAME`. An error has Node's `code`.
-pub(super) fn resolve<'js>(ctx: Ctx<'js>, folder: String, specifier: Text<'js>, how: String) -> Result<String> {
+pub(super) fn resolve<'js>(
+    ctx: Ctx<'js>,
+    folder: String,
+    specifier: Text<'js>,
+    how: String,
+) -> Result<String> {
     let resolver = if how == "require" { &FOR_REQUIRE } else { &FOR_IMPORT };
     let error = match resolver.resolve(folder, &specifier.to_str()) {
         Ok(found) => return Ok(found.path().to_string_lossy().into_owned()),
@@ -42,7 +47,9 @@ pub(super) fn resolve<'js>(ctx: Ctx<'js>, folder: String, specifier: Text<'js>, 
         ResolveError::PackagePathNotExported { .. } => "ERR_PACKAGE_PATH_NOT_EXPORTED",
         ResolveError::PackageImportNotDefined(..) => "ERR_PACKAGE_IMPORT_NOT_DEFINED",
         ResolveError::InvalidPackageTarget(..) => "ERR_INVALID_PACKAGE_TARGET",
-        ResolveError::Specifier(_) | ResolveError::InvalidModuleSpecifier(..) => "ERR_INVALID_MODULE_SPECIFIER",
+        ResolveError::Specifier(_) | ResolveError::InvalidModuleSpecifier(..) => {
+            "ERR_INVALID_MODULE_SPECIFIER"
+        }
         _ => "ERR_INVALID_PACKAGE_CONFIG",
     };
     let exception = Exception::from_message(ctx.clone(), &error.to_string())?;

@@ -9,7 +9,9 @@ use super::{may_call_with_types, parse, typescript};
 /// Each is `import SPECIFIER` or `require SPECIFIER`.
 pub(crate) fn leading_imports(source: &str) -> Vec<String> {
     let allocator = Allocator::default();
-    if let Ok(program) = parse(&allocator, source, SourceType::mjs()) && !may_call_with_types(source) {
+    if let Ok(program) = parse(&allocator, source, SourceType::mjs())
+        && !may_call_with_types(source)
+    {
         return collect(&program);
     }
     // An import that is only used as a type goes with the types.
