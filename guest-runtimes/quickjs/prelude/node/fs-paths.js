@@ -112,6 +112,16 @@ export function pathText(path) {
   throw invalidArgument("path", "of type string or an instance of Buffer or URL", path);
 }
 
+/** Hears of every path that is used. @type {{ notice?: (absolute: string) => void }} */
+export const pathWatch = {};
+
+/** @param {string} text */
+export function absolute(text) {
+  const path = paths.resolve(text.toWellFormed());
+  pathWatch.notice?.(path);
+  return path;
+}
+
 /**
  * @template T
  * @param {string} syscall
@@ -122,7 +132,7 @@ export function at(syscall, path, call) {
   assertRunning();
   const text = pathText(path);
   if (text === "") throw systemError("ENOENT", syscall, [text]);
-  return systemCall(syscall, [text], () => call(paths.resolve(text.toWellFormed())));
+  return systemCall(syscall, [text], () => call(absolute(text)));
 }
 
 /** @param {PathLike} path */

@@ -8,7 +8,7 @@ import { encoded } from "./buffer.js";
 import { toBytes } from "./encodings.js";
 import { descriptorOperations, followChange, open, readBytes, withOpen } from "./fs-descriptors.js";
 import { parseMode, UNUSED_NAME, withMode } from "./fs-modes.js";
-import { at, constants, Dirent, exists, pathText, Stats, settings } from "./fs-paths.js";
+import { absolute, at, constants, Dirent, exists, pathText, Stats, settings } from "./fs-paths.js";
 import { path as paths } from "./path.js";
 import { systemCall, systemError } from "./system-errors.js";
 
@@ -150,7 +150,7 @@ const utimes = (path, accessed, modified) =>
 function between(syscall, from, to, call) {
   assertRunning();
   const ends = [pathText(from), pathText(to)];
-  systemCall(syscall, ends, () => call(paths.resolve(ends[0]), paths.resolve(ends[1])));
+  systemCall(syscall, ends, () => call(absolute(ends[0]), absolute(ends[1])));
 }
 
 /** @type {(from: PathLike, to: PathLike, mode?: number) => void} */

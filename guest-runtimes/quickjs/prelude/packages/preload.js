@@ -2,11 +2,12 @@
 
 import { mcp } from "../mcp.js";
 import { native } from "../native.js";
+import { pathWatch } from "../node/fs-paths.js";
 import { process } from "../node/process.js";
 import { rehearse } from "../runtime/loop.js";
 import { isOwnModule, require, skillName } from "../runtime/modules.js";
 import { importFile } from "./es-modules.js";
-import { resolve } from "./resolve.js";
+import { isPackageFile, resolve } from "./resolve.js";
 
 /** @param {string} request `import SPECIFIER` or `require SPECIFIER`. */
 const specifierOf = (request) => request.slice(request.indexOf(" ") + 1);
@@ -31,6 +32,7 @@ export function preload(requests) {
     differs = true;
   };
   const restorers = [watch(mcp, "input", notice), watch(process.argv, "1", notice)];
+  pathWatch.notice = (path) => isPackageFile(path) || notice();
   const isQuiet = rehearse(() => {
     for (const request of requests) {
       // In a run, these would go ahead of the next import.
@@ -41,6 +43,7 @@ export function preload(requests) {
     }
   });
   for (const restore of restorers) restore();
+  pathWatch.notice = undefined;
   return isQuiet && !differs && process.exitCode === undefined;
 }
 

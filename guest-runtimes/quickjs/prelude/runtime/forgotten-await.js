@@ -34,7 +34,7 @@ export function findsPromise(describe) {
 
 /** A search that `process.exit` cut short must not go on in the session's next script. */
 function isSought() {
-  if (search?.script !== currentScript()) return false;
+  if (!search || search.script !== currentScript()) return false;
   search.found = true;
   return true;
 }

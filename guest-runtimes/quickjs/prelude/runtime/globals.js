@@ -17,6 +17,7 @@ import { FormData } from "../web/form-data.js";
 import { Headers, Response } from "../web/http.js";
 import { webStreams } from "../web/streams.js";
 import { URL, URLSearchParams } from "../web/url.js";
+import { adviceFor, unsupported } from "./absent.js";
 import { watchPromises } from "./forgotten-await.js";
 import { parse, stringify } from "./json.js";
 import { require } from "./modules.js";
@@ -69,6 +70,8 @@ define(globalThis, {
   Response,
   ...webStreams,
 });
+// Packages test values against it. In Node too, only a `MessageChannel` makes one.
+define(globalThis, { MessagePort: unsupported("MessagePort", adviceFor("MessageChannel")) });
 define(JSON, { parse, stringify });
 define(Promise, { any });
 define(Math, { random: native.random });
