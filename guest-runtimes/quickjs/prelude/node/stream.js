@@ -43,8 +43,21 @@ function load(folder, specifier) {
 
 export const stream = load(LIBRARY, "./stream.js");
 export const { Readable, Writable, Transform } = stream;
-/** A `Transform` that costs nothing until it is used as one. */
-export const LazyTransform = load(LIBRARY, "./internal/streams/lazy_transform.js");
+
+/** A `Transform` that costs nothing until it is used as one. @type {any} */
+export const LazyTransform = class {};
+Object.setPrototypeOf(LazyTransform.prototype, Transform.prototype);
+for (const state of ["_readableState", "_writableState"]) {
+  Object.defineProperty(LazyTransform.prototype, state, {
+    get() {
+      Transform.call(this);
+      return this[state];
+    },
+    set(value) {
+      Object.defineProperty(this, state, { value, writable: true, configurable: true });
+    },
+  });
+}
 
 // As of Node 22.
 stream.setDefaultHighWaterMark(false, 65536);
