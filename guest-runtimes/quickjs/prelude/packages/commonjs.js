@@ -1,7 +1,6 @@
 // `require` for packages: CommonJS and JSON files.
 
 import { native } from "../native.js";
-import { codedError } from "../runtime/errors.js";
 import { parse } from "../runtime/json.js";
 import { builtIn } from "./built-ins.js";
 import { requireModule } from "./es-modules.js";
@@ -9,6 +8,12 @@ import { folderOf, resolve } from "./resolve.js";
 
 /** @import { EsModule } from "../../native.js" */
 /** @typedef {{ exports: any, loaded?: boolean }} Module */
+
+/**
+ * This file, which every glob library loads, draws random numbers only to name its private markers.
+ * Any number serves, and a real draw would keep all that depends on it from being preloaded.
+ */
+const MARKER_MAKER = "/node_modules/brace-expansion/index.js";
 
 /** What a script has as `module`. */
 const mainModule = { exports: {} };
@@ -29,10 +34,6 @@ export function load(path, parent = mainModule) {
   if (path.startsWith("node:")) return { exports: builtIn(path) };
   const cached = cache[path];
   if (cached) return cached;
-  if (path.endsWith(".node")) {
-    const message = `Cannot load ${path}: the sandbox cannot run native addons. Use a package in pure JavaScript.`;
-    throw codedError(Error, "ERR_DLOPEN_DISABLED", message);
-  }
   /** @type {Function | EsModule} */
   const code = path.endsWith(".json") ? readJson : (esModules.get(path) ?? native.loadPackageFile(path));
   if (typeof code !== "function") {
@@ -56,12 +57,25 @@ export function load(path, parent = mainModule) {
   });
   cache[path] = module;
   try {
-    code.call(module.exports, module.exports, require, module, path, folder);
+    const run = () => code.call(module.exports, module.exports, require, module, path, folder);
+    if (path.endsWith(MARKER_MAKER)) withoutChance(run);
+    else run();
     module.loaded = true;
   } finally {
     if (!module.loaded) delete cache[path];
   }
   return module;
+}
+
+/** @param {() => void} action */
+function withoutChance(action) {
+  const { random } = Math;
+  Math.random = () => Math.SQRT1_2;
+  try {
+    action();
+  } finally {
+    Math.random = random;
+  }
 }
 
 /** @type {(exports: unknown, require: unknown, module: Module, path: string) => void} */
