@@ -17,6 +17,7 @@ export interface Answer {
 export type Form = "value" | "raw" | "first-text";
 export type Mode = "script" | "session" | "module";
 export type Compression = "gzip" | "deflate" | "deflate-raw";
+export type AesMode = "cbc-encrypt" | "cbc-decrypt" | "ctr32" | "ctr128";
 export type Loading = "import" | "require";
 /** Not an object: it can only be kept and handed back. */
 export type EsModule = { readonly brand: unique symbol };
@@ -106,6 +107,41 @@ export interface Native {
   crc32(bytes: Uint8Array): number;
   compress(format: Compression, bytes: Uint8Array, level: number): Uint8Array<ArrayBuffer>;
   decompress(format: Compression, bytes: Uint8Array): Uint8Array<ArrayBuffer>;
+  /** CBC takes whole blocks. `offset` is the place of `bytes` in a counter mode's stream. */
+  aes(
+    mode: AesMode,
+    key: Uint8Array,
+    iv: Uint8Array,
+    bytes: Uint8Array,
+    offset: number,
+  ): Uint8Array<ArrayBuffer>;
+  ghash(key: Uint8Array, parts: Uint8Array[]): Uint8Array<ArrayBuffer>;
+  scrypt(
+    password: Uint8Array,
+    salt: Uint8Array,
+    length: number,
+    costs: { logN: number; r: number; p: number },
+  ): Uint8Array<ArrayBuffer>;
+
+  // SQLite. A value is null, a number, a BigInt of 64 bits, a string or a Uint8Array.
+  sqliteOpen(path: string, isReadOnly: boolean): number;
+  sqliteClose(handle: number): void;
+  sqliteInTransaction(handle: number): boolean;
+  sqliteExecute(handle: number, sql: string): void;
+  sqliteParameters(handle: number, sql: string): (string | undefined)[];
+  sqliteQuery(
+    handle: number,
+    sql: string,
+    values: unknown[],
+    firstOnly: boolean,
+    asBigInts: boolean,
+  ): [columns: string[], rows: unknown[][], changes: number, lastRowId: number | bigint];
+  sqliteFunction(
+    handle: number,
+    name: string,
+    how: { arity: number; deterministic: boolean; directOnly: boolean; useBigIntArguments: boolean },
+    compute: (...values: unknown[]) => unknown,
+  ): void;
 
   // Files. A failure throws WASI's error number.
   readFile(path: string): Uint8Array<ArrayBuffer>;

@@ -13,6 +13,7 @@ mod natives;
 mod packages;
 mod prelude;
 mod script;
+mod sqlite;
 
 use std::cell::OnceCell;
 
@@ -136,6 +137,7 @@ fn load(ctx: &Ctx<'_>) -> rquickjs::Result<(Persistent<Object<'static>>, Persist
     json::install(&native)?;
     packages::install(&native)?;
     script::install(&native)?;
+    sqlite::install(&native)?;
     ctx.globals().set("native", native)?;
     let main: Object = rquickjs::Module::import(ctx, "main.js")?.finish()?;
     let track_rejection: Function = main.get("trackRejection")?;

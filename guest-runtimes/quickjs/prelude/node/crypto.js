@@ -1,19 +1,19 @@
-// `node:crypto`: hashes, HMAC, PBKDF2 and random values.
+// `node:crypto`: hashes, HMAC, derived keys, AES and random values.
 
 import { native } from "../native.js";
 import { unsupported } from "../runtime/absent.js";
 import { codedError } from "../runtime/errors.js";
 import { crypto as webcrypto } from "../web/crypto.js";
 import { asBuffer, Buffer, encoded } from "./buffer.js";
-import { BLOCK_SIZES, digestName, hmac, pbkdf2 } from "./digests.js";
+import { CIPHERS, Cipher } from "./ciphers.js";
+import { BLOCK_SIZES, digestName, hkdf, hmac, pbkdf2 } from "./digests.js";
 import { toBytes } from "./encodings.js";
 import { LazyTransform } from "./stream.js";
 import { joinBytes } from "./string-decoder.js";
 import { setImmediate } from "./timers.js";
 
-const ABSENT =
-  `createCipheriv createDecipheriv createSign createVerify sign verify generateKeyPair generateKeyPairSync
-  createPublicKey createPrivateKey publicEncrypt privateDecrypt scrypt scryptSync hkdfSync`.split(/\s+/);
+const ABSENT = `createSign createVerify sign verify generateKeyPair generateKeyPairSync
+  createPublicKey createPrivateKey publicEncrypt privateDecrypt createSecretKey`.split(/\s+/);
 
 class Hash extends LazyTransform {
   #finish;
@@ -103,6 +103,24 @@ function randomFillSync(target, offset = 0, size = undefined) {
 const pbkdf2Sync = (password, salt, rounds, length, digest) =>
   asBuffer(pbkdf2(digestName(digest), toBytes(password), toBytes(salt), rounds, length));
 
+/** @type {(digest: string, secret: unknown, salt: unknown, info: unknown, length: number) => ArrayBuffer} */
+const hkdfSync = (digest, secret, salt, info, length) =>
+  hkdf(digestName(digest), toBytes(secret), toBytes(salt), toBytes(info), length).buffer;
+
+/** @type {(password: unknown, salt: unknown, length: number, options?: Record<string, number>) => Uint8Array} */
+function scryptSync(password, salt, length, options = {}) {
+  const { cost = 16384, blockSize = 8, parallelization = 1, maxmem = 32 << 20 } = options;
+  const { N = cost, r = blockSize, p = parallelization } = options;
+  const logN = Math.log2(N);
+  if (!Number.isInteger(logN) || logN < 1 || 128 * r * (N + p + 2) > maxmem)
+    throw codedError(RangeError, "ERR_CRYPTO_INVALID_SCRYPT_PARAMS", "Invalid scrypt params");
+  return asBuffer(native.scrypt(toBytes(password), toBytes(salt), length, { logN, r, p }));
+}
+
+/** @type {(encrypts: boolean) => (algorithm: string, key: unknown, iv: unknown, options?: object) => Cipher} */
+const cipherMaker = (encrypts) => (algorithm, key, iv, options) =>
+  new Cipher(encrypts, algorithm, key, iv, options);
+
 /** @type {(compute: (...args: any[]) => unknown) => (...args: any[]) => unknown} */
 const withOptionalCallback =
   (compute) =>
@@ -115,7 +133,9 @@ export const cryptoModule = {
   ...Object.fromEntries(ABSENT.map((name) => [name, unsupported(`crypto.${name}`)])),
   createHash,
   Hash,
-  getCiphers: () => [],
+  getCiphers: () => [...CIPHERS],
+  createCipheriv: cipherMaker(true),
+  createDecipheriv: cipherMaker(false),
   /** @type {(algorithm: string, key: unknown) => Hash} */
   createHmac: (algorithm, key) => new Hash(hmac(digestName(algorithm), toBytes(key))),
   /** @type {(algorithm: string, data: unknown, encoding?: string) => unknown} */
@@ -123,6 +143,10 @@ export const cryptoModule = {
   getHashes: () => Object.keys(BLOCK_SIZES),
   pbkdf2Sync,
   pbkdf2: withOptionalCallback(pbkdf2Sync),
+  hkdfSync,
+  hkdf: withOptionalCallback(hkdfSync),
+  scryptSync,
+  scrypt: withOptionalCallback(scryptSync),
   randomBytes: withOptionalCallback((size) => randomFillSync(Buffer.alloc(size))),
   pseudoRandomBytes: withOptionalCallback((size) => randomFillSync(Buffer.alloc(size))),
   randomInt: withOptionalCallback(randomInt),

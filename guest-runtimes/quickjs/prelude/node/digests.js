@@ -43,3 +43,15 @@ export function pbkdf2(algorithm, password, salt, rounds, length) {
   }
   return joinBytes(blocks).slice(0, length);
 }
+
+/** @type {(algorithm: string, secret: Uint8Array, salt: Uint8Array, info: Uint8Array, length: number) => Uint8Array<ArrayBuffer>} */
+export function hkdf(algorithm, secret, salt, info, length) {
+  const sign = hmac(algorithm, hmac(algorithm, salt)(secret));
+  /** @type {Uint8Array[]} */
+  const blocks = [];
+  for (let made = 0; made < length; made += blocks[0].length) {
+    if (blocks.length === 255) throw new RangeError("Invalid key length");
+    blocks.push(sign(joinBytes([...blocks.slice(-1), info, Uint8Array.of(blocks.length + 1)])));
+  }
+  return joinBytes(blocks).slice(0, length);
+}

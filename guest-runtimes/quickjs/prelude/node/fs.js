@@ -2,11 +2,14 @@
 
 import { unsupported } from "../runtime/absent.js";
 import { requireFunction } from "../runtime/errors.js";
+import { Blob } from "../web/blob.js";
 import { Buffer } from "./buffer.js";
+import { parseEnv } from "./env-files.js";
 import { isOpen } from "./fs-descriptors.js";
 import { constants, Dirent, exists, Stats, settings } from "./fs-paths.js";
 import { ReadStream, WriteStream } from "./fs-streams.js";
 import { operations } from "./fs-sync.js";
+import { process } from "./process.js";
 import { readline } from "./readline.js";
 import { setImmediate } from "./timers.js";
 
@@ -84,6 +87,8 @@ export const fs = {
   exists: (path, callback) => void setImmediate(callback, exists(path)),
   createReadStream,
   createWriteStream,
+  /** @type {(path: unknown, options?: { type?: string }) => Promise<Blob>} */
+  openAsBlob: async (path, options) => new Blob([operations.readFile(path)], options),
 };
 
 const absent = ABSENT.map((name) => /** @type {const} */ ([name, unsupported(`fs.${name}`)]));
@@ -102,6 +107,12 @@ for (const [name, operation] of [...Object.entries(operations), ...absent]) {
     }
   };
 }
+
+Object.assign(process, {
+  loadEnvFile(path = ".env") {
+    Object.assign(process.env, { ...parseEnv(operations.readFile(path, "utf8")), ...process.env });
+  },
+});
 
 fs.realpath.native = fs.realpath;
 fs.realpathSync.native = fs.realpathSync;

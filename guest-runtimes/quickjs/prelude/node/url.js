@@ -14,6 +14,8 @@ export const urlModule = {
   URLSearchParams,
   Url,
   parse,
+  /** @param {string} domain */
+  domainToASCII: (domain) => Object(URL.parse(`http://${domain}`)).hostname ?? "",
   /** @type {(url: any, options?: Record<string, boolean>) => string} */
   format(url, { auth = true, search = true, fragment = true, unicode = false } = {}) {
     if (!(url instanceof URL)) return format(typeof url === "string" ? parse(url) : url);

@@ -7,6 +7,7 @@ import { TERMINAL_CODES } from "../inspect/text.js";
 import { codedError, requireFunction } from "../runtime/errors.js";
 import { TextDecoder, TextEncoder } from "../web/encoding.js";
 import { deepEqual } from "./deep-equal.js";
+import { parseEnv } from "./env-files.js";
 import { nextTick, process } from "./process.js";
 import { customPromisify } from "./timers.js";
 
@@ -105,6 +106,7 @@ export const util = {
   promisify,
   callbackify,
   parseArgs,
+  parseEnv,
   TextEncoder,
   TextDecoder,
   format: (/** @type {unknown[]} */ ...values) => formatValues(values),

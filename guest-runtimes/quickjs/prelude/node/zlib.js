@@ -15,6 +15,8 @@ import { setImmediate } from "./timers.js";
 /** @type {any} */
 const INPUT = Symbol("input");
 
+const CRC_POLYNOMIAL = 0xedb88320;
+
 const constants = {
   Z_NO_FLUSH: 0,
   Z_PARTIAL_FLUSH: 1,
@@ -56,6 +58,17 @@ const decompressor = (format) => (data) => {
 /** @param {Uint8Array} bytes */
 const isGzip = (bytes) => bytes[0] === 0x1f && bytes[1] === 0x8b;
 
+/** @type {(data: unknown, start?: number) => number} */
+function crc32(data, start = 0) {
+  const bytes = toBytes(data);
+  if (start === 0) return native.crc32(bytes);
+  // Run backwards over four bytes, the register gives the prefix whose checksum is `start`.
+  let register = ~start;
+  for (let bit = 0; bit < 32; bit++)
+    register = register < 0 ? ((register ^ CRC_POLYNOMIAL) << 1) | 1 : register << 1;
+  return native.crc32(Buffer.concat([toBytes(Int32Array.of(~register)), bytes]));
+}
+
 /** @type {Record<string, Operation>} */
 const OPERATIONS = {
   gzip: compressor("gzip"),
@@ -75,8 +88,7 @@ const OPERATIONS = {
 export const zlib = {
   ...constants,
   constants,
-  crc32: (/** @type {unknown} */ data, start = 0) =>
-    start === 0 ? native.crc32(toBytes(data)) : unsupported("crc32 with a starting value")(),
+  crc32,
 };
 
 for (const [name, operation] of Object.entries(OPERATIONS)) {

@@ -13,6 +13,7 @@ import { path } from "../node/path.js";
 import { performance, process } from "../node/process.js";
 import { querystring } from "../node/querystring.js";
 import { readline } from "../node/readline.js";
+import { sqlite } from "../node/sqlite.js";
 import { consumers, stream } from "../node/stream.js";
 import { StringDecoder } from "../node/string-decoder.js";
 import { timerPromises, timersModule } from "../node/timers.js";
@@ -52,6 +53,7 @@ export const BUILT_IN = new Map(
     querystring,
     readline,
     "readline/promises": readline,
+    sqlite,
     stream,
     "stream/consumers": consumers,
     "stream/promises": stream.promises,
@@ -72,8 +74,11 @@ export const BUILT_IN = new Map(
 const bareName = (specifier) => (specifier.startsWith("node:") ? specifier.slice("node:".length) : specifier);
 
 /** @param {string} specifier */
-export const isBuiltIn = (specifier) =>
-  BUILT_IN.has(bareName(specifier)) || outsideModules.has(bareName(specifier));
+export function isBuiltIn(specifier) {
+  // Without `node:`, that name is a package's.
+  if (specifier === "sqlite") return false;
+  return BUILT_IN.has(bareName(specifier)) || outsideModules.has(bareName(specifier));
+}
 
 /**
  * A module as a package sees it. Many import `https` or `child_process` for a feature that the script never uses.
@@ -95,7 +100,9 @@ export function absenceOf(specifier) {
 
 Object.assign(moduleModule, {
   Module: moduleModule,
-  builtinModules: [...new Set([...BUILT_IN.keys(), ...outsideModules.keys()])].sort(),
+  builtinModules: [...new Set([...BUILT_IN.keys(), ...outsideModules.keys()])]
+    .map((name) => (isBuiltIn(name) ? name : `node:${name}`))
+    .sort(),
   isBuiltin: isBuiltIn,
 });
 Object.assign(process, {

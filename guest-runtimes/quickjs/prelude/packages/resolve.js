@@ -51,8 +51,7 @@ export function resolve(specifier, importer, how) {
   const fact = `Cannot find module '${specifier}'${importer ? ` from ${importer}` : ""}`;
   if (wanted.endsWith(".node")) throw notFound(how, `${fact}: the sandbox cannot run native addons.`);
   if (name === undefined) throw notFound(how, fact);
-  if (isPresent(home, name))
-    throw notFound(how, `${fact}: the package \`${name}\` has no such file.`);
+  if (isPresent(home, name)) throw notFound(how, `${fact}: the package \`${name}\` has no such file.`);
   const instead = importer === undefined ? adviceFor(name) : undefined;
   throw notFound(how, `${fact}${instead ? `: ${instead}` : "."} ${native.packageAdvice(name)}`);
 }

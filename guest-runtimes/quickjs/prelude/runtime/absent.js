@@ -20,7 +20,7 @@ const GROUPS = [
   ["use `Date` and `Intl.DateTimeFormat`, which knows time zones.", "Temporal moment dayjs date-fns luxon"],
   ["use built-ins such as `Object.groupBy`, `toSorted` and `structuredClone`.", "_ lodash underscore ramda"],
   ["use `crypto.randomUUID()`.", "uuid nanoid"],
-  ["run the script as Python, which has `sqlite3`.", "sqlite sqlite3 better-sqlite3"],
+  ["use `DatabaseSync` from `node:sqlite`.", "sqlite sqlite3 better-sqlite3"],
   ["use `console.log`.", "print"],
   [
     'import it first, as in `import fs from "node:fs"`. Tools are under `servers`.',

@@ -1,12 +1,15 @@
-// Web Crypto: digests, HMAC, PBKDF2 and random values.
+// Web Crypto: digests, HMAC, derived keys, AES and random values.
 
 import { native } from "../native.js";
-import { digestName, hmac, pbkdf2 } from "../node/digests.js";
+import { Cbc, Gcm, TAG_LENGTHS } from "../node/aes.js";
+import { BLOCK_SIZES, digestName, hkdf, hmac, pbkdf2 } from "../node/digests.js";
 import { toBytes } from "../node/encodings.js";
+import { joinBytes } from "../node/string-decoder.js";
 import { unsupported } from "../runtime/absent.js";
 
 const MAX_RANDOM_BYTES = 65536;
-const ABSENT = ["encrypt", "decrypt", "generateKey", "deriveKey", "wrapKey", "unwrapKey"];
+const ABSENT = ["wrapKey", "unwrapKey"];
+const KEY_KINDS = ["HMAC", "PBKDF2", "HKDF", "AES-GCM", "AES-CBC"];
 
 /** @type {WeakMap<object, Uint8Array>} */
 const secrets = new WeakMap();
@@ -26,35 +29,94 @@ function secretOf(key, name) {
 const sign = (algorithm, key, data) =>
   hmac(digestName(key.algorithm.hash?.name), secretOf(key, nameOf(algorithm)))(toBytes(data));
 
+/** @type {(format: string, data: unknown, algorithm: any, extractable: boolean, usages: string[]) => object} */
+function makeKey(format, data, algorithm, extractable, usages) {
+  const name = nameOf(algorithm);
+  if (format !== "raw" || !KEY_KINDS.includes(name)) unsupported(`A ${format} ${name} key`)();
+  const secret = toBytes(data).slice();
+  if (name.startsWith("AES") && ![16, 24, 32].includes(secret.length))
+    throw new DOMException("Invalid key length", "DataError");
+  const length = name.endsWith("KDF") || name === "PBKDF2" ? undefined : { length: secret.length * 8 };
+  const hash = algorithm.hash && { hash: { name: nameOf(algorithm.hash) } };
+  const key = { type: "secret", extractable, algorithm: { name, ...hash, ...length }, usages };
+  secrets.set(key, secret);
+  return key;
+}
+
+/** @type {(algorithm: any) => number} */
+function keyBits(algorithm) {
+  const name = nameOf(algorithm);
+  if (!KEY_KINDS.includes(name)) unsupported(`A ${name} key`)();
+  return algorithm.length ?? BLOCK_SIZES[digestName(nameOf(algorithm.hash))] * 8;
+}
+
+/** @type {(algorithm: any, key: object, bits: number) => Uint8Array<ArrayBuffer>} */
+function derive(algorithm, key, bits) {
+  const [name, { hash, salt, info, iterations }] = [nameOf(algorithm), algorithm];
+  const [digest, secret] = [digestName(nameOf(hash)), secretOf(key, name)];
+  if (name === "HKDF") return hkdf(digest, secret, toBytes(salt), toBytes(info), bits / 8);
+  return pbkdf2(digest, secret, toBytes(salt), iterations, bits / 8);
+}
+
+/**
+ * GCM's tag follows its ciphertext.
+ * @type {(encrypts: boolean, algorithm: any, key: object, data: Uint8Array) => ArrayBuffer}
+ */
+function convert(encrypts, algorithm, key, data) {
+  const name = nameOf(algorithm);
+  if (!name.startsWith("AES")) unsupported(`Encryption with ${name}`)();
+  const [secret, iv, tagLength] = [
+    secretOf(key, name),
+    toBytes(algorithm.iv),
+    (algorithm.tagLength ?? 128) / 8,
+  ];
+  try {
+    if (name === "AES-CBC") {
+      const mode = new Cbc(secret, iv, encrypts);
+      return joinBytes([mode.update(data), mode.final()]).buffer;
+    }
+    if (!TAG_LENGTHS.includes(tagLength) || (!encrypts && data.length < tagLength))
+      throw new RangeError("Invalid tag length");
+    const mode = new Gcm(secret, iv, encrypts);
+    mode.additional.push(toBytes(algorithm.additionalData ?? ""));
+    if (!encrypts) mode.tag = data.subarray(-tagLength);
+    const output = [mode.update(encrypts ? data : data.subarray(0, -tagLength)), mode.final()];
+    return joinBytes(encrypts && mode.tag ? [...output, mode.tag.subarray(0, tagLength)] : output).buffer;
+  } catch (cause) {
+    const error = new DOMException("The operation failed for an operation-specific reason", "OperationError");
+    throw Object.assign(error, { cause });
+  }
+}
+
 const subtle = {
   ...Object.fromEntries(ABSENT.map((name) => [name, async () => unsupported(`crypto.subtle.${name}`)()])),
   /** @type {(algorithm: unknown, data: unknown) => Promise<ArrayBuffer>} */
   digest: async (algorithm, data) => native.digest(digestName(nameOf(algorithm)), toBytes(data)).buffer,
-  /** @type {(format: string, data: unknown, algorithm: any, extractable: boolean, usages: string[]) => Promise<object>} */
-  async importKey(format, data, algorithm, extractable, usages) {
-    const name = nameOf(algorithm);
-    if (format !== "raw" || !["HMAC", "PBKDF2"].includes(name)) unsupported(`A ${format} ${name} key`)();
-    const hash = algorithm.hash && { hash: { name: nameOf(algorithm.hash) } };
-    const key = { type: "secret", extractable, algorithm: { name, ...hash }, usages };
-    secrets.set(key, toBytes(data).slice());
-    return key;
+  /** @type {(...args: Parameters<typeof makeKey>) => Promise<object>} */
+  importKey: async (...args) => makeKey(...args),
+  /** @type {(format: string, key: any) => Promise<ArrayBufferLike>} */
+  async exportKey(format, key) {
+    if (format !== "raw") unsupported(`A ${format} key`)();
+    if (!key.extractable) throw new DOMException("key is not extractable", "InvalidAccessError");
+    return secretOf(key, key.algorithm.name).slice().buffer;
   },
+  /** @type {(algorithm: any, extractable: boolean, usages: string[]) => Promise<object>} */
+  generateKey: async (algorithm, extractable, usages) =>
+    makeKey("raw", native.randomBytes(keyBits(algorithm) / 8), algorithm, extractable, usages),
+  /** @type {(how: any, key: object, algorithm: any, extractable: boolean, usages: string[]) => Promise<object>} */
+  deriveKey: async (how, key, algorithm, extractable, usages) =>
+    makeKey("raw", derive(how, key, keyBits(algorithm)), algorithm, extractable, usages),
+  /** @type {(algorithm: any, key: object, data: unknown) => Promise<ArrayBuffer>} */
+  encrypt: async (algorithm, key, data) => convert(true, algorithm, key, toBytes(data)),
+  /** @type {(algorithm: any, key: object, data: unknown) => Promise<ArrayBuffer>} */
+  decrypt: async (algorithm, key, data) => convert(false, algorithm, key, toBytes(data)),
   /** @type {(algorithm: unknown, key: object, data: unknown) => Promise<ArrayBuffer>} */
   sign: async (algorithm, key, data) => sign(algorithm, key, data).buffer,
   /** @type {(algorithm: unknown, key: object, signature: unknown, data: unknown) => Promise<boolean>} */
   verify: async (algorithm, key, signature, data) =>
     sign(algorithm, key, data).toHex() === toBytes(signature).toHex(),
   /** @type {(algorithm: any, key: object, bits: number) => Promise<ArrayBuffer>} */
-  async deriveBits(algorithm, key, bits) {
-    const { hash, salt, iterations } = algorithm;
-    return pbkdf2(
-      digestName(nameOf(hash)),
-      secretOf(key, nameOf(algorithm)),
-      toBytes(salt),
-      iterations,
-      bits / 8,
-    ).buffer;
-  },
+  deriveBits: async (algorithm, key, bits) => derive(algorithm, key, bits).buffer,
 };
 
 export const crypto = {

@@ -53,10 +53,11 @@ fn digest<'js>(ctx: Ctx<'js>, algorithm: String, input: View<'js>) -> Result<Byt
     }))
 }
 
-fn crc32(input: View<'_>) -> u32 {
+/// rquickjs would make a negative number of a large `u32`.
+fn crc32(input: View<'_>) -> f64 {
     let mut crc = flate2::Crc::new();
     crc.update(input.as_bytes());
-    crc.sum()
+    crc.sum().into()
 }
 
 fn compress<'js>(ctx: Ctx<'js>, format: String, input: View<'js>, level: u32) -> Result<Bytes> {

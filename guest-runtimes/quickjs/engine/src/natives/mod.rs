@@ -2,6 +2,7 @@
 
 mod bytes;
 mod chance;
+mod ciphers;
 mod files;
 mod host;
 mod interpreter;
@@ -14,6 +15,7 @@ use rquickjs::{Object, Result};
 pub(crate) fn install(native: &Object<'_>) -> Result<()> {
     bytes::install(native)?;
     chance::install(native)?;
+    ciphers::install(native)?;
     files::install(native)?;
     host::install(native)?;
     interpreter::install(native)?;
