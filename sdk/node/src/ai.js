@@ -1,0 +1,114 @@
+// Code mode for the Vercel AI SDK.
+
+/** @import * as ai from "ai" */
+/** @import * as api from "../types/ai.js" */
+/** @import { CallOptions, Tool, ToolReply } from "../types/index.js" */
+
+import { AsyncLocalStorage } from "node:async_hooks";
+import { asSchema, jsonSchema } from "ai";
+import { Sandbox } from "./sandbox.js";
+
+/** @type {AsyncLocalStorage<any>} What the framework gave the call that is running the script. */
+const outerCall = new AsyncLocalStorage();
+
+/** @type {typeof api.codeMode} */
+export async function codeMode(
+  tools,
+  { server = "tools", readOnly = [], toolApproval = {}, ...options } = {},
+) {
+  if (typeof toolApproval !== "object")
+    throw new TypeError("`toolApproval` must have an entry for each tool");
+  for (const name of [...readOnly, ...Object.keys(toolApproval)]) {
+    if (!Object.hasOwn(tools, name)) throw new TypeError(`there is no tool \`${name}\``);
+  }
+  const statuses = new Map(Object.entries(toolApproval));
+  /** @type {Record<string, Tool>} */
+  const functions = {};
+  for (const [name, tool] of Object.entries(tools)) {
+    const wrapped = await toFunction(`${server}.${name}`, tool, statuses.get(name), options.approve);
+    functions[name] = { ...wrapped, readOnly: readOnly.includes(name) };
+  }
+
+  const sandbox = await Sandbox.start({ ...options, tools: { [server]: functions } });
+  const offered = (await sandbox.toolDefinitions()).map(({ name, description, inputSchema }) => {
+    /** @type {ai.ToolExecuteFunction<any, ToolReply, unknown>} */
+    const execute = (input, call) =>
+      outerCall.run(call, () => sandbox.callTool(name, input, { signal: call.abortSignal }));
+    return [name, { description, inputSchema: jsonSchema(inputSchema), execute, toModelOutput }];
+  });
+  const close = () => sandbox.close();
+  return { tools: Object.fromEntries(offered), sandbox, close, [Symbol.asyncDispose]: close };
+}
+
+/**
+ * @param {string} name
+ * @param {ai.Tool} tool
+ * @param {ai.ToolApprovalStatus} approval
+ * @param {api.CodeModeOptions["approve"]} approve
+ * @returns {Promise<Tool>}
+ */
+async function toFunction(name, tool, approval, approve) {
+  const { description, execute, needsApproval } = tool;
+  if (!execute || typeof description === "function") {
+    throw new TypeError(
+      `\`${name}\` needs an \`execute\` and a fixed description; give it to the model directly`,
+    );
+  }
+  if (typeof approval === "function") {
+    throw new TypeError(
+      `give "user-approval" for \`${name}\` in \`toolApproval\`, and decide in \`approve\``,
+    );
+  }
+  const status = typeof approval === "object" ? approval.type : approval;
+
+  /** @type {(given: any, options: CallOptions) => Promise<unknown>} */
+  async function run(given, { signal }) {
+    if (status === "denied") throw new Error("denied by `toolApproval`");
+    const input = await check(tool.inputSchema, given, "invalid arguments");
+    const outer = outerCall.getStore() ?? { toolCallId: "", messages: [] };
+    const context = await check(tool.contextSchema, outer.context, "invalid tool context", true);
+    const call = { ...outer, toolCallId: `${outer.toolCallId}:${crypto.randomUUID()}`, context };
+    // Only now are the arguments known on which this depends.
+    if (!status && typeof needsApproval === "function" && (await needsApproval(input, call))) {
+      const asked = { tool: name, arguments: given, question: `Allow the script to call \`${name}\`?` };
+      if ((await approve?.(asked, { signal })) !== true) throw new Error("denied: approval is required");
+    }
+    signal.throwIfAborted();
+    let result = await execute?.call(tool, input, { ...call, abortSignal: signal });
+    if (result?.[Symbol.asyncIterator]) for await (const latest of result) result = latest;
+    return result;
+  }
+  return {
+    description,
+    inputSchema: await asSchema(tool.inputSchema).jsonSchema,
+    outputSchema: tool.outputSchema && (await asSchema(tool.outputSchema).jsonSchema),
+    needsApproval: status
+      ? !["approved", "not-applicable", "denied"].includes(status)
+      : needsApproval === true,
+    run,
+  };
+}
+
+/**
+ * @param {ai.FlexibleSchema | undefined} schema
+ * @param {unknown} value
+ * @param {string} complaint
+ */
+async function check(schema, value, complaint, isSecret = false) {
+  const result = schema && (await asSchema(schema).validate?.(value));
+  if (result?.success === false)
+    throw new Error(isSecret ? complaint : `${complaint}: ${result.error.message}`);
+  return result ? result.value : value;
+}
+
+/** @param {{output: ToolReply}} reply */
+function toModelOutput({ output: { text, content, isError } }) {
+  const images = content.filter((block) => block.type === "image");
+  if (isError || images.length === 0) return { type: isError ? "error-text" : "text", value: text };
+  const files = images.map(({ data, mimeType }) => ({
+    type: "file",
+    mediaType: mimeType,
+    data: { type: "data", data },
+  }));
+  return { type: "content", value: [{ type: "text", text }, ...files] };
+}

@@ -1,0 +1,22 @@
+export class SandboxError extends Error {
+  name = "SandboxError";
+}
+
+export class SandboxDied extends SandboxError {
+  name = "SandboxDied";
+}
+
+/**
+ * What a script is told of an exception. The stack stays here, since it shows the application's files.
+ * @param {unknown} thrown
+ */
+export function describe(thrown) {
+  try {
+    const { name, message } = Object(thrown);
+    if (typeof message !== "string") return String(thrown);
+    const kind = typeof name === "string" && name !== "Error" ? name : "";
+    return [kind, message].filter(Boolean).join(": ") || "Error";
+  } catch {
+    return "the function threw a value that has no text";
+  }
+}
