@@ -12,12 +12,14 @@ import { Sandbox } from "./sandbox.js";
 const outerCall = new AsyncLocalStorage();
 
 /** @type {typeof api.codeMode} */
-export async function codeMode(
-  tools,
-  { server = "tools", readOnly = [], toolApproval = {}, ...options } = {},
-) {
-  if (typeof toolApproval !== "object")
-    throw new TypeError("`toolApproval` must have an entry for each tool");
+export async function codeMode(tools, settings) {
+  const { server = "tools", readOnly = [], toolApproval, ...options } = { ...settings };
+  // Nothing else tells which tools the framework would have asked about.
+  if (typeof toolApproval !== "object") {
+    throw new TypeError(
+      "give `codeMode` the `toolApproval` that `generateText` would get, with an entry for each tool that needs one, or `{}`",
+    );
+  }
   for (const name of [...readOnly, ...Object.keys(toolApproval)]) {
     if (!Object.hasOwn(tools, name)) throw new TypeError(`there is no tool \`${name}\``);
   }

@@ -10,7 +10,7 @@ const usage = { inputTokens: { total: 1 }, outputTokens: { total: 1 } };
 const step = (unified, part) => ({ content: [part], finishReason: { unified }, usage, warnings: [] });
 
 async function open(t, tools, options) {
-  const mode = await codeMode(tools, options);
+  const mode = await codeMode(tools, { toolApproval: {}, ...options });
   t.after(() => mode.close());
   return mode.tools;
 }
@@ -110,7 +110,11 @@ test("no tool runs without the approval that the framework would ask for", async
 
 test("what cannot work in a script is refused", async () => {
   const pay = tool({ inputSchema: z.object({}), execute: () => 1 });
-  await assert.rejects(codeMode({ confirm: tool({ inputSchema: z.object({}) }) }), /needs an `execute`/);
+  await assert.rejects(codeMode({ pay }), /the `toolApproval` that/);
+  await assert.rejects(
+    codeMode({ ask: tool({ inputSchema: z.object({}) }) }, { toolApproval: {} }),
+    /needs an `execute`/,
+  );
   await assert.rejects(codeMode({ pay }, { toolApproval: { pya: "user-approval" } }), /no tool `pya`/);
   await assert.rejects(codeMode({ pay }, { toolApproval: { pay: () => "denied" } }), /decide in `approve`/);
   await assert.rejects(codeMode({ pay }, { toolApproval: () => "denied" }), /an entry for each tool/);

@@ -2,7 +2,7 @@ import type { Tool, ToolApprovalStatus, ToolSet } from "ai";
 import type { Sandbox, SandboxOptions, ToolReply } from "./index.js";
 
 /** Starts a sandbox whose scripts can call `tools`, and gives the four tools that take their place. */
-export function codeMode(tools: ToolSet, options?: CodeModeOptions): Promise<CodeMode>;
+export function codeMode(tools: ToolSet, options: CodeModeOptions): Promise<CodeMode>;
 
 export interface CodeModeOptions extends Omit<SandboxOptions, "tools"> {
   /** Scripts call `servers.SERVER.TOOL`. The default is `tools`. */
@@ -10,7 +10,7 @@ export interface CodeModeOptions extends Omit<SandboxOptions, "tools"> {
   /** The names of the tools that change nothing. */
   readOnly?: readonly string[];
   /** As for `generateText`, which does not see a script's calls. `"user-approval"` asks `approve`. */
-  toolApproval?: Record<string, ToolApprovalStatus>;
+  toolApproval: Record<string, ToolApprovalStatus>;
 }
 
 export interface CodeMode extends AsyncDisposable {
