@@ -1,0 +1,95 @@
+"""Values to and from JSON. What JSON cannot hold is an error, never a null or a `repr`."""
+
+import base64
+import dataclasses
+import json
+from collections.abc import Iterator, Mapping, Sequence, Set, ValuesView
+from datetime import datetime
+from decimal import Decimal
+from enum import Enum
+from typing import Any
+
+from pydantic_core import PydanticSerializationError, to_jsonable_python
+
+from ._errors import SandboxError
+
+
+def decode(body: bytes) -> Any:
+    try:
+        return _DECODER.decode(body.decode())
+    except (ValueError, RecursionError) as error:
+        raise SandboxError(f"Python cannot read a value of the script's: {error}") from None
+
+
+def encode(value: object) -> bytes:
+    try:
+        return _ENCODER.encode(value).encode()
+    except TypeError:
+        # `json` is several times faster alone, but has no hook for keys. It leaves iterators unread for this second try.
+        return _ENCODER.encode(_plain(value)).encode()
+
+
+def _plain(value: object) -> object:
+    if isinstance(value, str | int | float | None):
+        return value
+    if isinstance(value, dict):
+        entries = {_key(key): _plain(item) for key, item in value.items()}
+        if len(entries) < len(value):
+            raise ValueError("two keys of a dict are the same as text")
+        return entries
+    if isinstance(value, list | tuple | Iterator):
+        return [_plain(item) for item in value]
+    return _plain(_simpler(value))
+
+
+def _key(key: object) -> str:
+    plain = _plain(key)
+    if isinstance(plain, list | dict):
+        raise TypeError(f"a `{type(key).__name__}` cannot be a key")
+    return plain if isinstance(plain, str) else _ENCODER.encode(plain)
+
+
+def _simpler(value: Any) -> object:
+    """One step towards JSON."""
+    if isinstance(value, type | Iterator):
+        raise _no_form(value)
+    if serializer := getattr(value, "__pydantic_serializer__", None):
+        _refuse_nan(serializer.to_python(value, warnings=False))
+        return serializer.to_python(value, mode="json", by_alias=True)
+    if dataclasses.is_dataclass(value):
+        return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+    if isinstance(value, Enum):
+        return value.value
+    if isinstance(value, bytes | bytearray | memoryview):
+        return base64.b64encode(value).decode()
+    # The second is a database's row.
+    if isinstance(value, Mapping) or (isinstance(value, Sequence) and hasattr(value, "keys")):
+        return dict(value)
+    if isinstance(value, Sequence | Set | ValuesView):
+        return list(value)
+    _refuse_nan(value)
+    try:
+        return to_jsonable_python(value)
+    except PydanticSerializationError:
+        raise _no_form(value) from None
+
+
+def _refuse_nan(value: object) -> None:
+    """Pydantic would write null for a float that is not finite, and the year 1 for pandas' NaT."""
+    if isinstance(value, dict):
+        value = value.values()
+    if isinstance(value, list | tuple | set | frozenset | ValuesView):
+        for item in value:
+            _refuse_nan(item)
+    elif (isinstance(value, float | Decimal) and not Decimal(value).is_finite()) or (
+        isinstance(value, datetime) and value != value
+    ):
+        raise ValueError(f"`{value}` has no JSON form")
+
+
+def _no_form(value: object) -> TypeError:
+    return TypeError(f"a `{type(value).__name__}` has no JSON form")
+
+
+_DECODER = json.JSONDecoder()
+_ENCODER = json.JSONEncoder(ensure_ascii=False, allow_nan=False, separators=(",", ":"), default=_simpler)
