@@ -174,7 +174,7 @@ def test_kinds_of_callable(start):
     values = [box.run(f"await servers.app.{call}").value for call in calls]
     assert values == ["a", [1, "{'b': 2.0}"], 1, ["ann", 3], ["a", "b"]]
     assert box.run("await servers.app.stock({sku: 'a'})", read_only=True).ok
-    assert box.run("await servers.app.orders({user: 'bo'})").calls[0].error == "invalid_arguments"
+    assert box.run("servers.app.orders({user: 'bo'}).catch(e => e.kind)").value == "invalid_arguments"
 
 
 def test_what_cannot_be_a_tool_is_refused_at_once():

@@ -41,7 +41,10 @@ def test_a_script_calls_tools_with_the_runs_context():
 
     stock.handle_tool_error = True
     tools = code_mode([orders, stock], middleware=[], server="shop")
-    code = "[Object.values(await servers.shop.orders({since: '2026-01-02'})), await servers.shop.stock().catch(e => e.message)].join()"
+    code = """
+        const found = await servers.shop.orders({since: '2026-01-02'});
+        [...Object.values(found), await servers.shop.stock().catch(e => e.message)].join()
+    """
     for user, is_async in ("ann", False), ("bo", True):
         assert run(tools, "execute_code", {"code": code}, user, is_async=is_async) == f"{user},2026,2,ToolException: sold out"
     assert "orders" in run(tools, "list_mcp_tools", {})

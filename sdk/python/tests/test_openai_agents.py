@@ -26,7 +26,10 @@ def test_a_script_calls_tools_with_the_runs_context():
         raise ValueError("sold out")
 
     tools = code_mode([orders, stock], server="shop")
-    code = "[Object.values(await servers.shop.orders({since: '2026-01-02'})), await servers.shop.stock().catch(e => e.name + ' ' + e.message)].join()"
+    code = """
+        const found = await servers.shop.orders({since: '2026-01-02'});
+        [...Object.values(found), await servers.shop.stock().catch(e => e.name + ' ' + e.message)].join()
+    """
     for user in "ann", "bo":
         assert run(tools, "execute_code", {"code": code}, user) == f"{user},2026,2,ToolError sorry: sold out"
     assert run(tools, "execute_code", {"code": IMAGE})[1].image_url == "data:image/png;base64,AP8="

@@ -30,7 +30,10 @@ def test_a_script_calls_tools_with_the_runs_context():
         raise ModelRetry("sold out")
 
     toolset = code_mode([orders, stock], server="shop")
-    code = "[Object.values(await servers.shop.orders({since: '2026-01-02'})), await servers.shop.stock().catch(e => e.message)].join()"
+    code = """
+        const found = await servers.shop.orders({since: '2026-01-02'});
+        [...Object.values(found), await servers.shop.stock().catch(e => e.message)].join()
+    """
     for user in "ann", "bo":
         assert run(toolset, "execute_code", {"code": code}, user) == f"{user},2026,2,ModelRetry: sold out"
     assert run(toolset, "execute_code", {"code": IMAGE})[1].data == b"\0\xff"

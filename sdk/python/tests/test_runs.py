@@ -1,4 +1,3 @@
-import re
 import threading
 import uuid
 from concurrent.futures import ThreadPoolExecutor
@@ -186,7 +185,7 @@ def test_the_four_tools(start):
     assert names == ["execute_code", "search_tools", "get_tool_info", "list_mcp_tools"]
     assert "execute_code" in box.instructions()
     found = box.call_tool("search_tools", {"query": "costs", "detail": "full"})
-    assert re.search(r"price\(.*sku: string.*Promise<number>", found.text, re.DOTALL)
+    assert "What one costs.\nargs: {sku: string}\nreturns: number" in found.text
     reply = box.call_tool("execute_code", {"code": "await servers.app.price({sku: 'a'})"})
     assert (reply.text, reply.content, reply.is_error) == ("2.5", [{"type": "text", "text": "2.5"}], False)
     assert box.call_tool("execute_code").is_error

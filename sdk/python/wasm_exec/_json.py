@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence, Set, ValuesView
 from datetime import datetime
 from decimal import Decimal
 from enum import Enum
+from pathlib import PurePath
 from typing import Any
 
 from pydantic_core import PydanticSerializationError, to_jsonable_python
@@ -60,6 +61,8 @@ def _simpler(value: Any) -> object:
         return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
     if isinstance(value, Enum):
         return value.value
+    if isinstance(value, PurePath):
+        return str(value)
     if isinstance(value, bytes | bytearray | memoryview):
         return base64.b64encode(value).decode()
     # The second is a database's row.
