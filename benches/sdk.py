@@ -37,7 +37,9 @@ def main() -> None:
         npm: list[str | Path] = ["npm", "install", "--no-audit", "--no-fund", "--cache", bench.folder / "npm"]
         table("With empty caches", "Installing", "`wasm-exec run hello.py`", "Together")
         first_result("pip", [*pip, *packages.glob("*.whl")], [scripts / "wasm-exec"], bench.folder)
-        first_result("npm", [*npm, *packages.glob("wasm-exec-[0-9]*.tgz")], ["npx", "--offline", "wasm-exec"], bench.folder)
+        first_result(
+            "npm", [*npm, *packages.glob("wasm-exec-[0-9]*.tgz")], ["npx", "--offline", "wasm-exec"], bench.folder
+        )
 
         output_of([*pip, *PEERS])
         table("From", "Script", "A trivial run", "Each of 1,000 calls")

@@ -17,7 +17,9 @@ class OnALoop:
 
     def __getattr__(self, name):
         def call(*arguments, **options):
-            return asyncio.run_coroutine_threadsafe(getattr(self.box, name)(*arguments, **options), self.loop).result(60)
+            return asyncio.run_coroutine_threadsafe(getattr(self.box, name)(*arguments, **options), self.loop).result(
+                60
+            )
 
         return call
 

@@ -60,7 +60,10 @@ def test_an_abandoned_call_is_cancelled_while_its_run_goes_on(start):
     box = start(
         hang, tool(lambda: cancelled.wait(10), name="check"), config={"wasmExec": {"limits": {"callTimeout": "500ms"}}}
     )
-    assert box.run("[await servers.app.hang().catch(e => e.kind), await servers.app.check()]").value == ["timeout", True]
+    assert box.run("[await servers.app.hang().catch(e => e.kind), await servers.app.check()]").value == [
+        "timeout",
+        True,
+    ]
 
 
 def test_queued_calls_are_not_made_after_their_run_has_ended():

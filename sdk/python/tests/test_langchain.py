@@ -46,7 +46,10 @@ def test_a_script_calls_tools_with_the_runs_context():
         [...Object.values(found), await servers.shop.stock().catch(e => e.message)].join()
     """
     for user, is_async in ("ann", False), ("bo", True):
-        assert run(tools, "execute_code", {"code": code}, user, is_async=is_async) == f"{user},2026,2,ToolException: sold out"
+        assert (
+            run(tools, "execute_code", {"code": code}, user, is_async=is_async)
+            == f"{user},2026,2,ToolException: sold out"
+        )
     assert "orders" in run(tools, "list_mcp_tools", {})
     assert run(tools, "execute_code", {"code": IMAGE})[1]["base64"] == "AP8="
 

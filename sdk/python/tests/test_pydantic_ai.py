@@ -1,6 +1,16 @@
 from datetime import date
 
-from pydantic_ai import Agent, ApprovalRequired, DeferredToolRequests, ModelResponse, ModelRetry, RunContext, TextPart, Tool, ToolCallPart
+from pydantic_ai import (
+    Agent,
+    ApprovalRequired,
+    DeferredToolRequests,
+    ModelResponse,
+    ModelRetry,
+    RunContext,
+    TextPart,
+    Tool,
+    ToolCallPart,
+)
 from pydantic_ai.models.function import FunctionModel
 from wasm_exec.adapters.pydantic_ai import code_mode
 

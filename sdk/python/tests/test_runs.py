@@ -74,7 +74,9 @@ def test_output_arrives_during_the_run_and_can_cancel_it(start):
         cancel.cancel()
 
     box = start()
-    report = box.run("console.error('a'); await new Promise(r => setTimeout(r, 1e5))", on_output=on_output, cancel=cancel)
+    report = box.run(
+        "console.error('a'); await new Promise(r => setTimeout(r, 1e5))", on_output=on_output, cancel=cancel
+    )
     assert (seen, report.error.kind) == ([Output("stderr", "a\n")], "cancelled")
     assert box.run("for (;;);", cancel=cancel).error.kind == "cancelled"
 

@@ -119,11 +119,17 @@ def test_parameters_may_have_any_name_and_a_field_as_default():
 
 @pytest.mark.parametrize(
     "parameters",
-    ["Args:\n    text: What to find.", ":param text: What to find.", "Parameters\n----------\ntext : str\n    What to find."],
+    [
+        "Args:\n    text: What to find.",
+        ":param text: What to find.",
+        "Parameters\n----------\ntext : str\n    What to find.",
+    ],
     ids=["Google", "Sphinx", "NumPy"],
 )
 def test_schemas(parameters):
-    def find(text: str, limit: Annotated[int, Field(description="At most.")] = 5, order: Literal["up", "down"] = "up") -> Line:
+    def find(
+        text: str, limit: Annotated[int, Field(description="At most.")] = 5, order: Literal["up", "down"] = "up"
+    ) -> Line:
         pass
 
     find.__doc__ = f"Finds a line.\n\nSlowly.\n\n{parameters}"

@@ -3,7 +3,7 @@ import contextlib
 import inspect
 import os
 import weakref
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
 
@@ -94,7 +94,7 @@ class AsyncSandbox:
                 message = await inbox.get()
                 if message.kind in ("call", "approve"):
                     if exchange.is_wanted(message):
-                        work = partial(exchange.perform, message)
+                        work: Callable[[], object] = partial(exchange.perform, message)
                         if not exchange.is_async(message):
                             work = partial(asyncio.to_thread, work)
                         exchange.track(message, loop.create_task(exchange.answer_later(message, work)))

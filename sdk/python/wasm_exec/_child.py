@@ -63,7 +63,11 @@ else:
                     end.setblocking(True)  # Whatever `socket.setdefaulttimeout` was told.
                 try:
                     self.process = subprocess.Popen(
-                        [binary, "sdk"], stdin=theirs.fileno(), stdout=theirs.fileno(), cwd=folder, start_new_session=True
+                        [binary, "sdk"],
+                        stdin=theirs.fileno(),
+                        stdout=theirs.fileno(),
+                        cwd=folder,
+                        start_new_session=True,
                     )
                 except BaseException:
                     self._socket.close()

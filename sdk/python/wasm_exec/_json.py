@@ -26,7 +26,7 @@ def encode(value: object) -> bytes:
     try:
         return _ENCODER.encode(value).encode()
     except TypeError:
-        # `json` is several times faster alone, but has no hook for keys. It leaves iterators unread for this second try.
+        # `json` is several times faster alone, but has no hook for keys. It leaves iterators unread for this try.
         return _ENCODER.encode(_plain(value)).encode()
 
 

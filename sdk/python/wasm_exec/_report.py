@@ -8,7 +8,8 @@ from typing import Any, Literal
 
 Json = dict[str, Any]
 ErrorKind = Literal[
-    "syntax", "exception", "tool", "exit", "fuel", "memory", "stack", "timeout", "calls", "cancelled", "divergence", "host"
+    "syntax", "exception", "tool", "exit", "fuel", "memory", "stack", "timeout",
+    "calls", "cancelled", "divergence", "host"
 ]  # fmt: skip
 
 

@@ -32,7 +32,11 @@ def replay(trace: str | os.PathLike[str]) -> Request:
 
 
 def call_tool(
-    client: Client, name: str, arguments: Mapping[str, Any] | None, approve: Approver | None, cancel: Cancellation | None
+    client: Client,
+    name: str,
+    arguments: Mapping[str, Any] | None,
+    approve: Approver | None,
+    cancel: Cancellation | None,
 ) -> Request:
     approve = approve or client.approve
     body = {"name": name, "arguments": arguments or {}, "approves": approve is not None}

@@ -6,6 +6,7 @@ import typing
 from collections.abc import Callable, Iterator, Set
 from functools import partial
 from inspect import Parameter
+from types import GenericAlias
 from typing import Annotated, Any
 
 import docstring_parser
@@ -34,7 +35,9 @@ class Signature:
         if any(each.kind is Parameter.VAR_POSITIONAL for each in parameters):
             raise TypeError(f"`{name}` takes `*args`, but a tool's arguments have names")
         # Fields are numbered, because a parameter may have a name that a model keeps for itself.
-        self._fields = {f"field{i}": each for i, each in enumerate(parameters) if each.kind is not Parameter.VAR_KEYWORD}
+        self._fields = {
+            f"field{i}": each for i, each in enumerate(parameters) if each.kind is not Parameter.VAR_KEYWORD
+        }
         self._always_passed = {
             field
             for field, each in self._fields.items()
@@ -50,11 +53,10 @@ class Signature:
         try:
             hints = {each.name: _resolve(each.annotation, routine) for each in parameters}
             fields: dict[str, Any] = {
-                field: _field(each, hints[each.name], described.get(each.name))
-                for field, each in self._fields.items()
+                field: _field(each, hints[each.name], described.get(each.name)) for field, each in self._fields.items()
             }
             if rest:
-                fields["__pydantic_extra__"] = (dict[str, hints[rest]], Field(init=False))  # type: ignore[misc]
+                fields["__pydantic_extra__"] = (GenericAlias(dict, (str, hints[rest])), Field(init=False))
             self._model = create_model(name, __config__=BYTES | {"extra": "allow" if rest else "forbid"}, **fields)
             self.input_schema = self._model.model_json_schema(schema_generator=_Schemas)
         except (NameError, PydanticUserError) as error:
@@ -109,8 +111,8 @@ def _resolve(hint: object, routine: Callable[..., Any]) -> Any:
 
 
 def _field(parameter: Parameter, hint: Any, description: str | None) -> tuple[Any, object]:
-    marks = [Field(alias=parameter.name), *([Field(description=description)] if description else [])]
-    return Annotated[(hint, *marks)], ... if parameter.default is Parameter.empty else parameter.default
+    mark = Field(alias=parameter.name, description=description) if description else Field(alias=parameter.name)
+    return Annotated[hint, mark], ... if parameter.default is Parameter.empty else parameter.default
 
 
 def _output_schema(routine: Callable[..., Any]) -> dict[str, Any] | None:
@@ -118,7 +120,7 @@ def _output_schema(routine: Callable[..., Any]) -> dict[str, Any] | None:
     try:
         hint = _resolve(_signature_of(routine).return_annotation, routine)
         # In a list, since a model would refuse the config.
-        adapter = TypeAdapter[Any](list[hint], config=BYTES)  # type: ignore[misc]
+        adapter = TypeAdapter[Any](GenericAlias(list, hint), config=BYTES)
         schema = adapter.json_schema(mode="serialization", schema_generator=_Schemas)
     except (NameError, PydanticUserError):
         return None

@@ -51,7 +51,12 @@ def tool(
     *, name: str | None = None, read_only: bool = False, needs_approval: bool = False
 ) -> Callable[[Function], Function]: ...
 def tool(
-    function: Function | None = None, /, *, name: str | None = None, read_only: bool = False, needs_approval: bool = False
+    function: Function | None = None,
+    /,
+    *,
+    name: str | None = None,
+    read_only: bool = False,
+    needs_approval: bool = False,
 ) -> Function | Callable[[Function], Function]:
     """Marks a function, which can still be called as before. One that needs no mark is a tool without this.
 
@@ -102,7 +107,9 @@ def _from_function(function: Callable[..., object]) -> Tool:
         return await signature.call(arguments)
 
     run = call_async if is_async(function) else signature.call
-    return Tool(name, signature.description, signature.input_schema, run, output_schema=signature.output_schema, **marks)
+    return Tool(
+        name, signature.description, signature.input_schema, run, output_schema=signature.output_schema, **marks
+    )
 
 
 def _layers(function: Callable[..., object]) -> list[Callable[..., object]]:

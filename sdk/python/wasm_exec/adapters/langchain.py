@@ -6,7 +6,7 @@ from contextvars import ContextVar
 from typing import Any
 
 from langchain.agents.middleware import AgentMiddleware, HumanInTheLoopMiddleware
-from langchain_core.messages import ToolCall
+from langchain_core.messages.tool import tool_call
 from langchain_core.tools import BaseTool, StructuredTool
 from langchain_core.utils.function_calling import convert_to_openai_function
 from langgraph.errors import GraphInterrupt
@@ -58,7 +58,7 @@ def _for_scripts(tool: BaseTool) -> Tool:
 
     async def run(arguments: dict[str, Any]) -> object:
         runtime = _RUNTIME.get()
-        call = node._inject_tool_args(ToolCall(name=tool.name, args=arguments, id=runtime.tool_call_id), runtime)
+        call = node._inject_tool_args(tool_call(name=tool.name, args=arguments, id=runtime.tool_call_id), runtime)
         try:
             result = await raising.ainvoke(call["args"])
         except GraphInterrupt:

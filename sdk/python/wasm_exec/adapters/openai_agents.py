@@ -71,5 +71,7 @@ def _for_scripts(tool: FunctionTool) -> Tool:
 
     # A strict schema requires even the parameters that have defaults.
     properties, required = tool.params_json_schema.get("properties", {}), tool.params_json_schema.get("required", [])
-    schema = tool.params_json_schema | {"required": [key for key in required if "default" not in properties.get(key, {})]}
+    schema = tool.params_json_schema | {
+        "required": [key for key in required if "default" not in properties.get(key, {})]
+    }
     return Tool(tool.name, tool.description, schema, run, output_schema=tool.output_json_schema)

@@ -4,12 +4,20 @@ import base64
 import secrets
 from collections.abc import Callable, Sequence
 from contextvars import ContextVar
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 import pydantic_ai
-from pydantic_ai import ApprovalRequired, BinaryContent, RunContext, ToolCallPart, ToolDefinition, ToolDenied, ToolReturn
+from pydantic_ai import (
+    ApprovalRequired,
+    BinaryContent,
+    RunContext,
+    ToolCallPart,
+    ToolDefinition,
+    ToolDenied,
+    ToolReturn,
+)
 from pydantic_ai.tool_manager import ToolManager
 from pydantic_ai.toolsets import AbstractToolset, FunctionToolset, ToolsetTool, WrapperToolset
 from pydantic_core import SchemaValidator, core_schema
@@ -64,11 +72,13 @@ class _CodeMode(WrapperToolset[Any]):
             )
         return offered
 
-    async def call_tool(self, name: str, tool_args: dict[str, Any], ctx: RunContext[Any], tool: ToolsetTool[Any]) -> Any:
+    async def call_tool(
+        self, name: str, tool_args: dict[str, Any], ctx: RunContext[Any], tool: ToolsetTool[Any]
+    ) -> Any:
         if not isinstance(tool, _SandboxTool):
             return await self.wrapped.call_tool(name, tool_args, ctx, tool)
         # Through a manager, a script's calls meet the same validators and hooks as the model's.
-        hooks = ctx.tool_manager and ctx.tool_manager.root_capability
+        hooks = ctx.tool_manager.root_capability if ctx.tool_manager else None
         _MANAGER.set(ToolManager(toolset=self.wrapped, root_capability=hooks, ctx=ctx, tools=tool.scripted))
         text, images = text_and_images(await tool.box.call_tool(name, tool_args))
         shown = [BinaryContent(base64.b64decode(data), media_type=kind) for kind, data in images]
