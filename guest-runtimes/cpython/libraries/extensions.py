@@ -35,7 +35,8 @@ def build_meson(build: str, archive: str, stage: str, unwanted: str = "^$") -> N
     # Meson's own last step would link shared libraries, so only what leads up to it is built.
     targets = [target for inputs in modules.values() for target in inputs]
     targets += [os.path.relpath(source, build) for source in files if not source.exists()]
-    subprocess.run(["ninja", "-C", build, "-k0", "-j" + os.environ["JOBS"], *targets], check=True)
+    if subprocess.run(["ninja", "-C", build, "-k0", "-j" + os.environ["JOBS"], *targets]).returncode:
+        sys.exit("ninja failed")
 
     Path(archive).unlink(missing_ok=True)
     for name, inputs in modules.items():

@@ -5,6 +5,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "array_method.h"
 #include "numpy/npy_math.h"
 #include "numpy/ufuncobject.h"
 
