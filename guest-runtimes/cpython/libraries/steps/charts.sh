@@ -3,12 +3,13 @@
 
 build_freetype() {
     unpack freetype
-    cmake_install . -DFT_DISABLE_{BROTLI,BZIP2,HARFBUZZ,PNG,ZLIB}=ON
+    # On Linux it would read fonts with mmap.
+    cmake_install . -DCMAKE_SYSTEM_NAME=Generic -DFT_DISABLE_{BROTLI,BZIP2,HARFBUZZ,PNG,ZLIB}=ON
 }
 
 build_jpeg() {
     unpack jpeg
-    cmake_configure . -DENABLE_SHARED=OFF -DWITH_{SIMD,TURBOJPEG}=OFF
+    cmake_configure . -DENABLE_SHARED=OFF -DWITH_{SIMD,TURBOJPEG}=OFF -DCMAKE_POLICY_VERSION_MINIMUM=3.5
     ninja -C build -j"$jobs" jpeg-static
     cp build/libjpeg.a "$sysroot/lib"
     cp build/jconfig.h {jerror,jmorecfg,jpeglib}.h "$headers"

@@ -41,5 +41,5 @@ build_cpython() {
     make -j"$jobs" libpython3.13.a Modules/{_decimal/libmpdec/libmpdec,expat/libexpat,_hacl/libHacl_Hash_SHA2}.a pybuilddir.txt
     cp libpython3.13.a Modules/*/lib*.a Modules/_decimal/libmpdec/libmpdec.a "$out/lib"
     mkdir -p "$out/include"
-    cp -r Include/* pyconfig.h "$out/include"
+    cp -a Include/* pyconfig.h "$out/include"
 }

@@ -55,7 +55,6 @@ licenses() {
         "$work"/src/matplotlib/{LICENSE/*,extern/agg24-svn/src/copying,lib/matplotlib/mpl-data/fonts/ttf/LICENSE*} \
         "$work"/venv/lib/*/site-packages/{cppy,cython,pybind11}-*.dist-info/{licenses/,}{LICENSE,COPYING}* \
         "$1"/*.dist-info/{licenses/,}LICENSE*; do
-        [[ -f $file ]] || continue # STAGE
         printf '\n==== %s\n\n' "$(sed -E 's,.*/(src|site-packages)/([^/]+/),\2,' <<<"$file")"
         cat "$file"
     done
