@@ -69,11 +69,11 @@ def test_a_forgotten_sandbox_ends_its_child():
 def test_ctrl_c_cancels_the_run_and_spares_the_child():
     with application("""
         with Sandbox(config={"wasmExec": {"limits": {"maxRuns": 1}}}) as box:
-            child = box._client._link._child
+            child = box.pid
             try:
                 box.run("console.log('ready'); await new Promise(r => setTimeout(r, 1e5))", on_output=print)
             except KeyboardInterrupt:
-                print(box.run("1 + 1").value, box._client._link._child is child)
+                print(box.run("1 + 1").value, box.pid == child)
     """) as process:
         process.stdout.readline()
         os.killpg(process.pid, signal.SIGINT)
@@ -84,7 +84,7 @@ def test_ctrl_c_cancels_the_run_and_spares_the_child():
 def test_the_child_ends_when_its_parent_is_killed():
     with application("""
         box = Sandbox()
-        box.run("console.log(1); for (;;);", on_output=lambda _: print(box._client._link._child.process.pid))
+        box.run("console.log(1); for (;;);", on_output=lambda _: print(box.pid))
     """) as process:
         child = process.stdout.readline().strip()
         process.kill()
@@ -103,10 +103,10 @@ def test_a_fork_gets_a_child_of_its_own():
         box = Sandbox({"app": [pid]})
         check = lambda: print(box.run("await servers.app.pid()").value == os.getpid())
         check()
-        child = box._client._link._child
+        child = box.pid
         if os.fork():
             os.wait()
-            print(child.is_running())
+            print(box.pid == child)
         check()
     """) as process:
         assert process.communicate(timeout=30)[0].split() == ["True"] * 4

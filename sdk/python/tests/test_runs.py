@@ -1,3 +1,4 @@
+import pickle
 import threading
 import uuid
 from concurrent.futures import ThreadPoolExecutor
@@ -5,6 +6,7 @@ from datetime import datetime, timedelta, timezone
 
 import pytest
 from wasm_exec import Cancellation, Output, SandboxError, tool
+from wasm_exec._blocking import read_file
 
 
 def test_both_languages_call_a_function(start):
@@ -25,6 +27,7 @@ def test_large_integers_stay_exact(start):
 
     report = start(following).run("await servers.app.following(number=mcp.input) + 1", "python", input=10**30)
     assert report.value == 10**30 + 2
+    assert start().run("-(7n ** 9000n)").value == -(7**9000)
 
 
 def test_a_failed_script_is_a_report_and_a_bad_request_is_an_exception(start):
@@ -99,8 +102,9 @@ def test_another_thread_can_cancel(start):
 
 def test_files_can_be_read_after_closing(start):
     box = start()
-    [file] = box.run("require('fs').writeFileSync('a.bin', Buffer.from([0, 255]))").files
-    assert file._fetch("a.bin") == b"\0\xff"
+    report = box.run("require('fs').writeFileSync('a.bin', Buffer.from([0, 255]))")
+    [file] = pickle.loads(pickle.dumps(report)).files
+    assert read_file(box._client, report.id, "a.bin") == b"\0\xff"
     box.close()
     assert (file.name, file.size, file.read()) == ("a.bin", 2, b"\0\xff")
     with pytest.raises(SandboxError, match="closed"):

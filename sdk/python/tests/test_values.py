@@ -83,7 +83,7 @@ CYCLE.append(CYCLE)
         object(),
         Blob,
         {(1, 2): 3},
-        {Colour.RED: 1, "red": 2},
+        {1: "a", "1": "b"},
         ["\ud800"],
         CYCLE,
     ],
@@ -103,6 +103,8 @@ def test_arguments_arrive_as_their_declared_types():
     arguments = {"line": {"due": "2026-01-02"}, "amount": 0.1, "colour": "red", "pair": [1, 2], "data": "+/8="}
     with Sandbox({"app": [take]}) as box:
         assert box.run("await servers.app.take(mcp.input)", input=arguments).ok
+        misspelt = arguments | {"line": {"due": "2026-01-02", "prats": []}}
+        assert "prats" in box.run("await servers.app.take(mcp.input)", input=misspelt).error.message
         refused = box.run("await servers.app.take(mcp.input)", input=arguments | {"line": {"due": "soon"}})
     assert received == [Line(due=date(2026, 1, 2)), Decimal("0.1"), Colour.RED, (1, 2.0), b"\xfb\xff", True]
     assert "line.due" in refused.error.message

@@ -32,7 +32,7 @@ class AsyncSandbox:
         weakref.finalize(self, self._client.close)
 
     async def __aenter__(self) -> Self:
-        if not self._client.has_started():
+        if self.pid is None:
             try:
                 await self._ask(Request("start", self._client.start))
             except BaseException:
@@ -42,6 +42,11 @@ class AsyncSandbox:
 
     async def __aexit__(self, *_: object) -> None:
         await self.close()
+
+    @property
+    def pid(self) -> int | None:
+        """The child process's id, while there is one."""
+        return self._client.pid()
 
     async def run(self, code: str, language: Language = "typescript", **options: Unpack[RunOptions]) -> Report:
         """Runs a script. One that fails gives a report too. Cancelling the task cancels it."""

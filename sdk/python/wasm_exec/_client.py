@@ -20,9 +20,12 @@ PROTOCOL = 1
 class Client:
     def __init__(self, servers: Servers | None, options: SandboxOptions) -> None:
         check_names(options, SandboxOptions)
-        if not isinstance(servers, Mapping | None):
-            raise TypeError('`tools` needs a name for its functions, as in `{"shop": [price]}`')
-        tools = {server: tools_of(functions) for server, functions in (servers or {}).items()}
+        servers = servers or {}
+        if not isinstance(servers, Mapping) or any(
+            callable(each) or isinstance(each, Mapping) for each in servers.values()
+        ):
+            raise TypeError('`tools` needs a name and a list of functions, as in `{"shop": [price]}`')
+        tools = {server: tools_of(functions) for server, functions in servers.items()}
         config = options.get("config")
         self.tools = {(server, tool.name): tool for server in tools for tool in tools[server]}
         self.name = options.get("name") or secrets.token_hex(16)
@@ -39,8 +42,9 @@ class Client:
         self._lock = threading.RLock()
         _CLIENTS.add(self)
 
-    def has_started(self) -> bool:
-        return self._link is not None
+    def pid(self) -> int | None:
+        link = self._link
+        return link.pid if link and link.is_alive() else None
 
     def link(self, kind: str) -> Link:
         """The link for a request of this kind."""

@@ -14,31 +14,47 @@ from pydantic_core import PydanticSerializationError, to_jsonable_python
 
 from ._errors import SandboxError
 
+# Reading an integer takes more than linear time, so a script must not choose its length freely.
+MAX_DIGITS = 100_000
+# Python's own limit can be set as low as this.
+SAFE_DIGITS = 640
+_SCALARS = (str, int, float, type(None))
+
 
 def decode(body: bytes) -> Any:
     try:
-        return _DECODER.decode(body.decode())
+        try:
+            return _DECODER.decode(body.decode())
+        except ValueError:
+            return json.loads(body, parse_int=_long_integer)
     except (ValueError, RecursionError) as error:
         raise SandboxError(f"Python cannot read a value of the script's: {error}") from None
 
 
 def encode(value: object) -> bytes:
-    try:
-        return _ENCODER.encode(value).encode()
-    except TypeError:
-        # `json` is several times faster alone, but has no hook for keys. It leaves iterators unread for this try.
-        return _ENCODER.encode(_plain(value)).encode()
+    return _ENCODER.encode(_plain(value)).encode()
+
+
+def _long_integer(digits: str) -> int:
+    if len(digits) > MAX_DIGITS:
+        raise ValueError(f"an integer has more than {MAX_DIGITS:,} digits")
+    if len(digits) <= SAFE_DIGITS:
+        return int(digits)
+    if digits.startswith("-"):
+        return -_long_integer(digits[1:])
+    half = len(digits) // 2
+    return _long_integer(digits[:-half]) * int(10**half) + _long_integer(digits[-half:])
 
 
 def _plain(value: object) -> object:
-    if isinstance(value, str | int | float | None):
+    if isinstance(value, _SCALARS):
         return value
     if isinstance(value, dict):
-        entries = {_key(key): _plain(item) for key, item in value.items()}
+        entries = {key if type(key) is str else _key(key): _plain(item) for key, item in value.items()}
         if len(entries) < len(value):
             raise ValueError("two keys of a dict are the same as text")
         return entries
-    if isinstance(value, list | tuple | Iterator):
+    if isinstance(value, (list, tuple, Iterator)):
         return [_plain(item) for item in value]
     return _plain(_simpler(value))
 
@@ -52,7 +68,7 @@ def _key(key: object) -> str:
 
 def _simpler(value: Any) -> object:
     """One step towards JSON."""
-    if isinstance(value, type | Iterator):
+    if isinstance(value, type):
         raise _no_form(value)
     if serializer := getattr(value, "__pydantic_serializer__", None):
         _refuse_nan(serializer.to_python(value, warnings=False))
@@ -95,4 +111,4 @@ def _no_form(value: object) -> TypeError:
 
 
 _DECODER = json.JSONDecoder()
-_ENCODER = json.JSONEncoder(ensure_ascii=False, allow_nan=False, separators=(",", ":"), default=_simpler)
+_ENCODER = json.JSONEncoder(ensure_ascii=False, allow_nan=False, check_circular=False, separators=(",", ":"))

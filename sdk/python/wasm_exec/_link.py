@@ -36,7 +36,7 @@ Receiver = Callable[[Message], None]
 
 class Link:
     def __init__(self, child: Child) -> None:
-        self._child = child
+        self._child, self.pid = child, child.process.pid
         self._numbers = itertools.count(RESTART + 1)
         self._requests: dict[int, Receiver] = {}
         self._questions: dict[int, Receiver] = {}

@@ -57,20 +57,27 @@ class UnsettledCall:
     arguments: str
 
 
+@dataclass
 class File:
     """A file that a script left in its working directory. It is kept for a day, unless newer ones need the room."""
 
-    def __init__(self, described: Json, fetch: Callable[[str], bytes]) -> None:
-        self.name: str = described["name"]
-        self.size: int = described["size"]
-        self.path = Path(described["path"]) if "path" in described else None
-        self._fetch = fetch
-
-    def __repr__(self) -> str:
-        return f"File(name={self.name!r}, size={self.size})"
+    name: str
+    size: int
+    # None on a machine with no home folder, where the child process holds it.
+    path: Path | None
+    _fetch: Callable[[], bytes] | None = field(default=None, repr=False)
 
     def read(self) -> bytes:
-        return self.path.read_bytes() if self.path else self._fetch(self.name)
+        if self.path:
+            return self.path.read_bytes()
+        assert self._fetch
+        return self._fetch()
+
+    @staticmethod
+    def _read(file: Json, fetch: Callable[[str], bytes]) -> "File":
+        if "path" in file:
+            return File(file["name"], file["size"], Path(file["path"]))
+        return File(file["name"], file["size"], None, partial(fetch, file["name"]))
 
 
 @dataclass(slots=True)
@@ -101,7 +108,7 @@ class Report:
             error=report["error"] and RunError(**report["error"]),
             calls=[Call(**call) for call in report["calls"]],
             usage=Usage(**report["usage"]),
-            files=[File(file, partial(read_file, ran["id"])) for file in report.get("files", ())],
+            files=[File._read(file, partial(read_file, ran["id"])) for file in report.get("files", ())],
             unsettled=[UnsettledCall(**call) for call in report.get("unsettled", ())],
         )
         return Report(id=ran["id"], **report)

@@ -38,6 +38,11 @@ class Sandbox:
     def __exit__(self, *_: object) -> None:
         self.close()
 
+    @property
+    def pid(self) -> int | None:
+        """The child process's id, while there is one."""
+        return self._client.pid()
+
     def run(self, code: str, language: Language = "typescript", **options: Unpack[RunOptions]) -> Report:
         """Runs a script. One that fails gives a report too. Ctrl-C cancels it."""
         return self._report(_requests.run(self._client, code, language, options))

@@ -7,12 +7,12 @@ from collections.abc import Callable, Iterator, Set
 from functools import partial
 from inspect import Parameter
 from types import GenericAlias
-from typing import Annotated, Any
+from typing import Annotated, Any, cast
 
 import docstring_parser
 from pydantic import ConfigDict, Field, PydanticUserError, TypeAdapter, ValidationError, create_model
 from pydantic.fields import FieldInfo
-from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
+from pydantic.json_schema import GenerateJsonSchema, JsonSchemaMode, JsonSchemaValue
 from pydantic_core import core_schema
 
 from ._errors import ToolError
@@ -90,6 +90,14 @@ class _Schemas(GenerateJsonSchema):
     def field_title_should_be_set(self, schema: object) -> bool:
         return False
 
+    def generate(self, schema: core_schema.CoreSchema, mode: JsonSchemaMode = "validation") -> JsonSchemaValue:
+        described = super().generate(schema, mode)
+        # Pydantic would drop a misspelt key of a nested object, and quietly use the field's default.
+        for nested in described.get("$defs", {}).values():
+            if mode == "validation" and "properties" in nested:
+                nested.setdefault("additionalProperties", False)
+        return described
+
     def bytes_schema(self, schema: core_schema.BytesSchema) -> JsonSchemaValue:
         described = super().bytes_schema(schema)
         return described | {"format": "base64"} if described.get("format") == "base64url" else described
@@ -120,7 +128,7 @@ def _output_schema(routine: Callable[..., Any]) -> dict[str, Any] | None:
     try:
         hint = _resolve(_signature_of(routine).return_annotation, routine)
         # In a list, since a model would refuse the config.
-        adapter = TypeAdapter[Any](GenericAlias(list, hint), config=BYTES)
+        adapter = TypeAdapter[Any](cast(Any, GenericAlias(list, hint)), config=BYTES)
         schema = adapter.json_schema(mode="serialization", schema_generator=_Schemas)
     except (NameError, PydanticUserError):
         return None

@@ -1,8 +1,10 @@
 """For LangChain: `create_agent(model, code_mode([price, refund], middleware=middleware), middleware=middleware)`."""
 
 import asyncio
+import uuid
 from collections.abc import Sequence
 from contextvars import ContextVar
+from dataclasses import replace
 from typing import Any
 
 from langchain.agents.middleware import AgentMiddleware, HumanInTheLoopMiddleware
@@ -34,7 +36,7 @@ def code_mode(
     asked = {name for each in middleware if isinstance(each, HumanInTheLoopMiddleware) for name in each.interrupt_on}
     direct = {tool.name: tool for tool in tools if tool.name in asked or tool.return_direct}
     box = AsyncSandbox({server: [_for_scripts(tool) for tool in tools if tool.name not in direct]}, **options)
-    return [*(_for_model(box, definition) for definition in definitions(box)), *direct.values()]
+    return [*(_for_model(box, definition) for definition in definitions(box, direct)), *direct.values()]
 
 
 def _for_model(box: AsyncSandbox, definition: dict[str, Any]) -> BaseTool:
@@ -57,7 +59,7 @@ def _for_scripts(tool: BaseTool) -> Tool:
     node = ToolNode([tool])
 
     async def run(arguments: dict[str, Any]) -> object:
-        runtime = _RUNTIME.get()
+        runtime = replace(_RUNTIME.get(), tool_call_id=uuid.uuid4().hex)
         call = node._inject_tool_args(tool_call(name=tool.name, args=arguments, id=runtime.tool_call_id), runtime)
         try:
             result = await raising.ainvoke(call["args"])

@@ -27,6 +27,7 @@ def code_mode(
 ) -> list[agents.Tool]:
     """Tools with approval, guardrails or `is_enabled`, hosted tools and agents stay outside the sandbox."""
     scripted = [tool for tool in tools if isinstance(tool, FunctionTool) and _is_plain(tool)]
+    direct = [tool for tool in tools if not (isinstance(tool, FunctionTool) and _is_plain(tool))]
     box = AsyncSandbox({server: map(_for_scripts, scripted)}, **options)
 
     async def call(name: str, context: ToolContext[Any], arguments: str) -> object:
@@ -41,9 +42,9 @@ def code_mode(
 
     offered = [
         FunctionTool(each["name"], each.get("description", ""), each["inputSchema"], partial(call, each["name"]), False)
-        for each in definitions(box)
+        for each in definitions(box, [tool.name for tool in direct])
     ]
-    return [*offered, *(tool for tool in tools if not any(tool is each for each in scripted))]
+    return [*offered, *direct]
 
 
 def _is_plain(tool: FunctionTool) -> bool:

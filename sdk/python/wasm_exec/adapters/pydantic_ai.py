@@ -24,7 +24,7 @@ from pydantic_core import SchemaValidator, core_schema
 from typing_extensions import Unpack
 
 from .. import AsyncSandbox, SandboxOptions, Tool, ToolError
-from ._shared import text_and_images
+from ._shared import beside, text_and_images
 
 _MANAGER: ContextVar[ToolManager[Any]] = ContextVar("manager")
 _ANY_OBJECT = SchemaValidator(core_schema.dict_schema())
@@ -64,7 +64,7 @@ class _CodeMode(WrapperToolset[Any]):
         self.sandboxes[key] = box
         if len(self.sandboxes) > MAX_SANDBOXES:
             del self.sandboxes[next(iter(self.sandboxes))]
-        for each in await box.tool_definitions():
+        for each in beside(offered, await box.tool_definitions()):
             name, schema = each["name"], each["inputSchema"]
             definition = ToolDefinition(name=name, description=each.get("description"), parameters_json_schema=schema)
             offered[name] = _SandboxTool(
