@@ -5,6 +5,7 @@ import uuid
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta, timezone
 from decimal import Decimal
+from http import HTTPStatus
 from pathlib import PurePosixPath
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -21,6 +22,10 @@ NAN = float("nan")
 
 class Colour(enum.Enum):
     RED = "red"
+
+
+class Metres(float):
+    pass
 
 
 class Line(BaseModel):
@@ -55,6 +60,7 @@ def returning():
         ({"result": 1}, {"result": 1}),
         ((1, {2}, range(2)), [1, [2], [0, 1]]),
         (datetime(2026, 1, 2, 3, tzinfo=timezone.utc), "2026-01-02T03:00:00Z"),
+        ([1e300, 0.1, True, HTTPStatus.OK, Metres(2.5)], [1e300, 0.1, True, 200, 2.5]),
         (timedelta(hours=1), "PT1H"),
         (Decimal("0.10"), "0.10"),
         (Blob(b"\xfb\xff"), {"data": "+/8="}),

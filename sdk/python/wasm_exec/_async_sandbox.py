@@ -1,5 +1,6 @@
 import asyncio
 import contextlib
+import contextvars
 import inspect
 import os
 import weakref
@@ -87,26 +88,27 @@ class AsyncSandbox:
         return Report._read(await self._ask(request), partial(read_file, self._client))
 
     async def _ask(self, request: Request) -> Any:
-        loop, inbox = asyncio.get_running_loop(), asyncio.Queue[Message]()
+        loop, context, inbox = asyncio.get_running_loop(), contextvars.copy_context(), asyncio.Queue[Message]()
 
         def receive(message: Message) -> None:
             with contextlib.suppress(RuntimeError):  # The loop has been closed.
-                loop.call_soon_threadsafe(inbox.put_nowait, message)
+                loop.call_soon_threadsafe(dispatch, message, context=context)
 
-        with Exchange(self._client, request, receive) as exchange:
+        def dispatch(message: Message) -> None:
+            if message.kind == "abandon":
+                exchange.abandon(message.number)
+            elif message.kind not in ("call", "approve"):
+                inbox.put_nowait(message)
+            elif exchange.is_wanted(message):
+                work: Callable[[], object] = partial(exchange.perform, message)
+                if not exchange.is_async(message):
+                    work = partial(asyncio.to_thread, work)
+                exchange.track(message, loop.create_task(exchange.answer_later(message, work)))
+
+        exchange = Exchange(self._client, request, receive)
+        with exchange:
             exchange.link.read_in_background()
-            while True:
-                message = await inbox.get()
-                if message.kind in ("call", "approve"):
-                    if exchange.is_wanted(message):
-                        work: Callable[[], object] = partial(exchange.perform, message)
-                        if not exchange.is_async(message):
-                            work = partial(asyncio.to_thread, work)
-                        exchange.track(message, loop.create_task(exchange.answer_later(message, work)))
-                elif message.kind == "abandon":
-                    exchange.abandon(message.number)
-                elif message.kind == "output" and request.on_output:
-                    if inspect.isawaitable(handled := request.on_output(Output(**decode(message.body)))):
-                        await handled
-                else:
-                    return exchange.result(message)
+            while (message := await inbox.get()).kind == "output" and request.on_output:
+                if inspect.isawaitable(handled := request.on_output(Output(**decode(message.body)))):
+                    await handled
+            return exchange.result(message)

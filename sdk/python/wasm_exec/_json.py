@@ -3,6 +3,7 @@
 import base64
 import dataclasses
 import json
+import math
 from collections.abc import Iterator, Mapping, Sequence, Set, ValuesView
 from datetime import datetime
 from decimal import Decimal
@@ -10,7 +11,7 @@ from enum import Enum
 from pathlib import PurePath
 from typing import Any
 
-from pydantic_core import PydanticSerializationError, to_jsonable_python
+from pydantic_core import PydanticSerializationError, from_json, to_json, to_jsonable_python
 
 from ._errors import SandboxError
 
@@ -18,13 +19,13 @@ from ._errors import SandboxError
 MAX_DIGITS = 100_000
 # Python's own limit can be set as low as this.
 SAFE_DIGITS = 640
-_SCALARS = (str, int, float, type(None))
+_SCALARS = (str, int, type(None))
 
 
 def decode(body: bytes) -> Any:
     try:
         try:
-            return _DECODER.decode(body.decode())
+            return from_json(body)
         except ValueError:
             return json.loads(body, parse_int=_long_integer)
     except (ValueError, RecursionError) as error:
@@ -32,7 +33,7 @@ def decode(body: bytes) -> Any:
 
 
 def encode(value: object) -> bytes:
-    return _ENCODER.encode(_plain(value)).encode()
+    return to_json(_plain(value))
 
 
 def _long_integer(digits: str) -> int:
@@ -47,7 +48,7 @@ def _long_integer(digits: str) -> int:
 
 
 def _plain(value: object) -> object:
-    if isinstance(value, _SCALARS):
+    if isinstance(value, _SCALARS) or (isinstance(value, float) and math.isfinite(value)):
         return value
     if isinstance(value, dict):
         entries = {key if type(key) is str else _key(key): _plain(item) for key, item in value.items()}
@@ -63,7 +64,7 @@ def _key(key: object) -> str:
     plain = _plain(key)
     if isinstance(plain, list | dict):
         raise TypeError(f"a `{type(key).__name__}` cannot be a key")
-    return plain if isinstance(plain, str) else _ENCODER.encode(plain)
+    return plain if isinstance(plain, str) else json.dumps(plain)
 
 
 def _simpler(value: Any) -> object:
@@ -108,7 +109,3 @@ def _refuse_nan(value: object) -> None:
 
 def _no_form(value: object) -> TypeError:
     return TypeError(f"a `{type(value).__name__}` has no JSON form")
-
-
-_DECODER = json.JSONDecoder()
-_ENCODER = json.JSONEncoder(ensure_ascii=False, allow_nan=False, check_circular=False, separators=(",", ":"))

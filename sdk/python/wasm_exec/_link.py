@@ -92,12 +92,13 @@ class Link:
 
     def wait(self, inbox: SimpleQueue[Message]) -> Message:
         """The next message of the request whose receiver fills `inbox`."""
-        while not self._has_reader:
+        if not self._has_reader:
             with self._reading:
-                # It reads ahead, so that a call which has been abandoned since is not made.
-                if self._has_reader or self._has_ended or not self._poller.poll(None if inbox.empty() else 0):
-                    break
-                self._read()
+                # Behind older messages it reads ahead, so that a call which has been abandoned since is not made.
+                while not inbox.empty() and self._read_within(0):
+                    pass
+                while inbox.empty() and self._read_within(None):
+                    pass
         while True:
             try:
                 return inbox.get(timeout=MAX_WAIT_SECONDS)
@@ -121,6 +122,13 @@ class Link:
         """In a fork, leaves the child to the process that started it."""
         self._child.release()
         self._child.process.returncode = 0
+
+    def _read_within(self, timeout_ms: int | None) -> bool:
+        # Ctrl-C nearly always comes during `poll`, where nothing can be lost.
+        if self._has_reader or self._has_ended or not self._poller.poll(timeout_ms):
+            return False
+        self._read()
+        return True
 
     def _read_to_end(self) -> None:
         with self._reading:

@@ -3,20 +3,19 @@
 import inspect
 import sys
 import typing
-from collections.abc import Callable, Iterator, Set
+from collections.abc import Callable, Set
 from functools import partial
 from inspect import Parameter
-from types import GenericAlias
+from types import GeneratorType, GenericAlias
 from typing import Annotated, Any, cast
 
 import docstring_parser
 from pydantic import ConfigDict, Field, PydanticUserError, TypeAdapter, ValidationError, create_model
 from pydantic.fields import FieldInfo
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaMode, JsonSchemaValue
-from pydantic_core import core_schema
+from pydantic_core import core_schema, to_json
 
 from ._errors import ToolError
-from ._json import encode
 
 if sys.version_info >= (3, 14):
     from annotationlib import Format
@@ -38,11 +37,10 @@ class Signature:
         self._fields = {
             f"field{i}": each for i, each in enumerate(parameters) if each.kind is not Parameter.VAR_KEYWORD
         }
-        self._always_passed = {
-            field
-            for field, each in self._fields.items()
-            if each.kind is Parameter.POSITIONAL_ONLY or isinstance(each.default, FieldInfo)
-        }
+        self._positional = [field for field, each in self._fields.items() if each.kind is Parameter.POSITIONAL_ONLY]
+        self._keywords = {field: each.name for field, each in self._fields.items() if field not in self._positional}
+        # Any other default is left to the function, since Pydantic would copy it.
+        self._always_passed = {field for field, each in self._fields.items() if isinstance(each.default, FieldInfo)}
         rest = next((each.name for each in parameters if each.kind is Parameter.VAR_KEYWORD), None)
         self._fixed = fixed
 
@@ -67,21 +65,19 @@ class Signature:
     def call(self, arguments: dict[str, Any]) -> Any:
         try:
             # As JSON, so that a strict model takes text for a date.
-            given = self._model.model_validate_json(encode(arguments))
+            given = self._model.__pydantic_validator__.validate_json(to_json(arguments))
         except ValidationError as error:
             problems = (f"`{'.'.join(map(str, each['loc']))}`: {each['msg']}" for each in error.errors())
             raise ToolError(f"invalid arguments: {'; '.join(problems)}") from None
-        positional, keywords = [], dict(given.model_extra or ())
-        if taken := self._fixed & keywords.keys():
-            raise ToolError(f"invalid arguments: `{min(taken)}` cannot be given")
-        for field, parameter in self._fields.items():
-            if parameter.kind is Parameter.POSITIONAL_ONLY:
-                positional.append(getattr(given, field))
-            elif field in given.model_fields_set or field in self._always_passed:
-                keywords[parameter.name] = getattr(given, field)
-        result = self._function(*positional, **keywords)
+        values, passed = vars(given), given.model_fields_set | self._always_passed
+        keywords = {name: values[field] for field, name in self._keywords.items() if field in passed}
+        if extra := given.model_extra:
+            if taken := self._fixed & extra.keys():
+                raise ToolError(f"invalid arguments: `{min(taken)}` cannot be given")
+            keywords |= extra
+        result = self._function(*map(values.get, self._positional), **keywords)
         # A generator's body has yet to run, and belongs on this thread too.
-        return list(result) if isinstance(result, Iterator) and not inspect.isawaitable(result) else result
+        return list(result) if type(result) is GeneratorType else result
 
 
 class _Schemas(GenerateJsonSchema):
