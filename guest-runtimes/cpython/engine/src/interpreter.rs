@@ -4,8 +4,16 @@ use std::ffi::{CStr, c_int};
 use std::mem::MaybeUninit;
 
 use pyo3::ffi;
+use pyo3::prelude::*;
 
 use crate::natives::_engine;
+
+/// How deep calls may nest through C, as in `lru_cache`, `json` and `pickle`. CPython's limit for
+/// WASI is meant for a smaller stack than this engine has.
+const WASI_C_RECURSION_LIMIT: u32 = 5_000;
+const LINUX_C_RECURSION_LIMIT: u32 = 10_000;
+/// `_Py_IMMORTAL_REFCNT`, where pointers have 32 bits.
+const IMMORTAL_COUNT: u32 = u32::MAX >> 2;
 
 unsafe extern "C" {
     /// Makes each extension of numpy, pandas and the rest a built-in module under its dotted name.
@@ -36,8 +44,13 @@ pub fn start() -> Result<(), String> {
         check(ffi::PyConfig_SetBytesString(&raw mut config, &raw mut config.home, c"/engine".as_ptr()))?;
         let status = ffi::Py_InitializeFromConfig(&config);
         ffi::PyConfig_Clear(&mut config);
-        check(status)
+        check(status)?;
+        // CPython has no setting for this limit. Each call leaves it one more level.
+        for _ in WASI_C_RECURSION_LIMIT..LINUX_C_RECURSION_LIMIT {
+            ffi::Py_LeaveRecursiveCall();
+        }
     }
+    Ok(())
 }
 
 fn check(status: ffi::PyStatus) -> Result<(), String> {
@@ -47,4 +60,11 @@ fn check(status: ffi::PyStatus) -> Result<(), String> {
     // SAFETY: a status holds a static C string.
     let reason = unsafe { CStr::from_ptr(status.err_msg) }.to_string_lossy();
     Err(format!("CPython did not start from `/engine`: {reason}"))
+}
+
+/// Stops counting references to an object, which then is never freed. False if that was already so.
+pub fn make_immortal(object: &Bound<PyAny>) -> bool {
+    // SAFETY: 3.13 has no public function for this. An object starts with its count, and this value
+    // is the one that every `Py_INCREF` and `Py_DECREF` leaves alone.
+    unsafe { object.as_ptr().cast::<u32>().replace(IMMORTAL_COUNT) != IMMORTAL_COUNT }
 }

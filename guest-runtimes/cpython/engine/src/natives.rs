@@ -37,7 +37,7 @@ pub mod _engine {
     use crate::bindings::wasm_exec::sandbox::output::{self, Channel};
     use crate::bindings::wasm_exec::sandbox::{packages, system};
     use crate::common::{names, outline, zones};
-    use crate::{json, libc, planned, types};
+    use crate::{interpreter, json, libc, planned, types};
 
     #[pyfunction]
     fn write_stdout(text: &Bound<PyAny>) -> PyResult<usize> {
@@ -223,6 +223,11 @@ pub mod _engine {
     #[pyfunction]
     fn intercept_calls(class: Bound<PyType>, function: Py<PyAny>) {
         types::intercept_calls(class, function);
+    }
+
+    #[pyfunction]
+    fn make_immortal(object: &Bound<PyAny>) -> bool {
+        interpreter::make_immortal(object)
     }
 
     #[pyfunction]

@@ -12,6 +12,9 @@ import _engine
 from . import IS_CPYTHON, api, loop, packages, runner, source
 from .stdlib import local_zone, patch
 
+if IS_CPYTHON:
+    from .cpython import immortals
+
 # An import costs a run 5 to 50 ms. Here it costs nothing until its pages are touched.
 POPULAR_MODULES = """
     argparse array base64 binascii bisect calendar cmath codecs collections.abc configparser
@@ -47,6 +50,9 @@ def prepare() -> None:
     _warm_up()
     local_zone.forget()
     packages.install()
+    if IS_CPYTHON:
+        gc.collect()
+        immortals.make_all()
     # A collection writes to every object that it visits, which would copy the whole snapshot.
     gc.freeze()
     gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)

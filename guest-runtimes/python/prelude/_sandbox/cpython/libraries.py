@@ -2,9 +2,6 @@
 
 import importlib
 import sys
-import tempfile
-
-from ..stdlib import patch
 
 # What these libraries import only at its first use, and `warm_up` does not reach.
 MODULES = """
@@ -27,9 +24,6 @@ def load() -> None:
 
     pictures.install()
     warm_up.run()
-    # A loaded font keeps its file open, which a snapshot cannot.
-    sys.modules["matplotlib.font_manager"]._get_font.cache_clear()
-    patch(tempfile, _name_sequence=None)
 
 
 def seed(run_seed: int) -> None:

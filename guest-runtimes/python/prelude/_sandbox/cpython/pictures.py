@@ -1,12 +1,14 @@
 """Shows the model a figure or an image, where a desktop would open a window."""
 
-import base64
 import io
-import json
 import sys
 from typing import Any
 
-import _engine
+import numpy as np
+from matplotlib import pyplot
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from PIL.Image import Image
 
 from ..stdlib import patch
 
@@ -15,37 +17,27 @@ _PNG_MODES = ("1", "L", "LA", "I;16", "P", "RGB", "RGBA")
 
 
 def install() -> None:
-    from matplotlib.backend_bases import FigureManagerBase
-    from matplotlib.figure import Figure
-    from PIL.Image import Image
-
     patch(Figure, show=lambda figure, warn=True: _show_figure(figure))
-    patch(FigureManagerBase, pyplot_show=staticmethod(_show_open_figures))
+    patch(pyplot, show=_show_open_figures)
     patch(Image, show=lambda image, title=None: _show_image(image))
 
 
 def show_if_picture(value: Any) -> bool:
     """Axes, which are what `df.plot()` gives, stand for their figure."""
-    if type(value).__module__ == "builtins":
-        return False
-    modules = sys.modules
-    if isinstance(value, modules["numpy"].ndarray) and value.dtype == object and value.size:
+    if isinstance(value, np.ndarray) and value.dtype == object and value.size:
         # As from `df.hist()`.
-        return isinstance(value.flat[0], modules["matplotlib.axes"].Axes) and show_if_picture(
-            value.flat[0]
-        )
-    if isinstance(value, modules["matplotlib.figure"].Figure | modules["matplotlib.axes"].Axes):
+        return isinstance(value.flat[0], Axes) and show_if_picture(value.flat[0])
+    if isinstance(value, Figure | Axes):
         _show_figure(value.get_figure(root=True))
-    elif isinstance(value, modules["PIL.Image"].Image):
+    elif isinstance(value, Image):
         _show_image(value)
     else:
         return False
     return True
 
 
-def _show_open_figures(*, block: bool | None = None) -> None:
+def _show_open_figures(*_: object, block: bool | None = None) -> None:
     """Closes them too, as a desktop's user would before the script went on."""
-    pyplot = sys.modules["matplotlib.pyplot"]
     for number in pyplot.get_fignums():
         _show_figure(pyplot.figure(number))
     pyplot.close("all")
@@ -66,6 +58,5 @@ def _show_image(image: Any) -> None:
 
 
 def _emit(png: io.BytesIO) -> None:
-    data = base64.b64encode(png.getvalue()).decode()
-    _engine.emit(json.dumps({"type": "image", "mimeType": "image/png", "data": data}))
-    vars(sys.modules["_sandbox.calls"])["made"] += 1
+    # `mcp.emit`, which is made after this module.
+    sys.modules["mcp"].emit({"type": "image", "mimeType": "image/png", "data": png.getvalue()})

@@ -5,6 +5,7 @@ import io
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
+from matplotlib import dates, font_manager, mathtext
 
 from .tables import plain_data
 
@@ -18,6 +19,7 @@ def run() -> None:
         _use_arrays()
         frame = _use_frames()
     _draw(frame)
+    _forget_the_drawing()
 
 
 def _use_arrays() -> None:
@@ -39,7 +41,7 @@ def _use_frames() -> pd.DataFrame:
         frame[frame["n"] > 1].sort_values("price").fillna({"price": 0}).head(),
         frame.groupby("team").agg(total=("n", "sum"), mean=("price", "mean")).reset_index(),
         frame.pivot_table(index="team", columns=frame["day"].dt.month, values="n", aggfunc="sum"),
-        pd.concat([frame.merge(teams, on="team", how="left"), frame]),
+        pd.concat([frame.merge(teams, on="team", how="left"), frame], ignore_index=True),
         frame.set_index("day")["n"].resample("ME").sum().rolling(2).mean(),
         frame["team"].str.upper().value_counts(),
         pd.to_datetime(teams["on"]).dt.strftime("%d %b"),
@@ -58,4 +60,11 @@ def _draw(frame: pd.DataFrame) -> None:
     right.set_yscale("log")  # Its labels have matplotlib build its grammar for formulas.
     figure.savefig(io.BytesIO(), format="png")
     plt.close(figure)
-    plt.matplotlib.mathtext.MathTextParser._parse_cached.cache_clear()
+
+
+
+def _forget_the_drawing() -> None:
+    # A loaded font keeps its file open, which a snapshot cannot.
+    mathtext.MathTextParser._parse_cached.cache_clear()
+    font_manager._get_font.cache_clear()
+    dates._epoch = None  # Once used, it could not be set.
