@@ -37,7 +37,7 @@ WARM_UP_SCRIPTS = (
 WARM_UP_ROUNDS = 20
 # RustPython empties its method cache at every collection of cycles, so frequent ones are dear.
 # On CPython a cycle of few objects may hold large arrays, and must not be kept as long.
-OBJECTS_BETWEEN_COLLECTIONS = 10_000 if IS_CPYTHON else 250_000
+OBJECTS_BETWEEN_COLLECTIONS = 5_000 if IS_CPYTHON else 250_000
 
 
 def prepare() -> None:
