@@ -26,11 +26,8 @@ build_libraries() {
     cpython/libraries/build.sh
     link+=(-L "native=$PWD/$libraries/lib" -Clink-arg=--wrap=write)
     while read -r argument; do
-        case $argument in
-            # As libraries they come before libc, parts of which they replace.
-            -l*) link+=(-l "static=${argument#-l}") ;;
-            *) link+=("-Clink-arg=$argument") ;;
-        esac
+        # As libraries of the crate they come before libc, parts of which they replace.
+        link+=(-l "static=${argument#-l}")
     done <"$libraries/link-args.txt"
     # Cargo cannot tell that a library has changed.
     touch cpython/engine/src/lib.rs
