@@ -7,7 +7,7 @@ const MAX_DESCRIPTORS: c_int = 4096;
 
 unsafe extern "C" {
     static mut __wasilibc_cwd: *const c_char;
-    fn close(descriptor: c_int) -> c_int;
+    fn fstat(descriptor: c_int, status: *mut [u64; 32]) -> c_int;
     fn __wasilibc_reset_preopens();
     fn __wasilibc_deinitialize_environ();
 }
@@ -23,11 +23,11 @@ pub fn prepare_for_snapshot() {
     }
 }
 
-/// Closes the files that are still open once the preopens are not, and says whether there were any.
-pub fn close_leaked_files() -> bool {
-    // SAFETY: `close` takes any number. Whoever holds one of these gets `EBADF`, and the caller
-    // keeps no snapshot of that.
-    (3..MAX_DESCRIPTORS).filter(|&descriptor| unsafe { close(descriptor) } == 0).count() > 0
+/// Whether a file is still open once the preopens are not. A snapshot could not hold its handle.
+pub fn has_open_files() -> bool {
+    // SAFETY: `fstat` takes any number, and the buffer is larger than a `struct stat`. Unlike `close`,
+    // it does not make libc ask for the preopens again.
+    (3..MAX_DESCRIPTORS).any(|descriptor| unsafe { fstat(descriptor, &mut [0; 32]) } == 0)
 }
 
 /// Replaces libc's own, which asks WASI for a terminal while the interpreter starts.

@@ -50,7 +50,7 @@ impl Guest for Engine {
         // Drawn now, the keys of Rust's hash maps take nothing from a script's random stream.
         std::hint::black_box(std::hash::RandomState::new());
         common::libc::prepare_for_snapshot();
-        if common::libc::close_leaked_files() {
+        if common::libc::has_open_files() {
             return Err("a file was left open, which a snapshot cannot hold".into());
         }
         Ok(())
@@ -75,8 +75,7 @@ impl Guest for Engine {
     fn preload(imports: Vec<String>) -> bool {
         let loaded = forward("preload", (imports,), |loaded| loaded.is_truthy());
         common::libc::prepare_for_snapshot();
-        let leaked = common::libc::close_leaked_files();
-        loaded == Ok(true) && !leaked
+        loaded == Ok(true) && !common::libc::has_open_files()
     }
 }
 

@@ -83,8 +83,7 @@ impl Guest for Engine {
     fn preload(imports: Vec<String>) -> bool {
         let loaded = forward("preload", (List(imports),), |loaded, vm| loaded.try_into_value(vm));
         prepare_for_snapshot();
-        let leaked = common::libc::close_leaked_files();
-        loaded == Ok(true) && !leaked
+        loaded == Ok(true) && !common::libc::has_open_files()
     }
 }
 
