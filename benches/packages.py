@@ -1,17 +1,20 @@
 #!/usr/bin/env python3
 """Measures packages and the CPython engine, and prints Markdown tables. docs/performance.md has the method."""
 
+import os
 import re
 import statistics
+import subprocess
 import time
 from collections.abc import Callable
 from pathlib import Path
 
-from harness import LANGUAGES, Bench, expect, ms, parse_options, row, scratch, table, timed
+from harness import LANGUAGES, Bench, expect, ms, output_of, parse_options, row, scratch, table, timed
 from serve_client import PROJECT, Client
 
 TASKS = PROJECT / "fixtures/packages"
 REGISTRIES = {"python": "python", "javascript": "npm"}
+TOOLS = Path(os.environ.get("WASM_EXEC_TEST_TOOLS", PROJECT / ".tools"))
 MODULES = {"pyyaml": "yaml", "beautifulsoup4": "bs4", "python-dateutil": "dateutil.parser"}
 # The engine cannot tell a module's name from this, so the import happens in the run.
 LATE_IMPORT = {"python": "__import__({!r})\n1 + 1", "javascript": "await import({!r} + ''); 1 + 1"}
@@ -20,7 +23,7 @@ SMALL_FRAME = "import pandas as pd\nprint(pd.DataFrame({'k': ['a', 'b', 'a'], 'n
 
 
 def main() -> None:
-    measures: dict[str, Callable[[Bench], None]] = {"imports": imports, "engines": engines}
+    measures: dict[str, Callable[[Bench], None]] = {"imports": imports, "engines": engines, "report": report}
     options = parse_options(__doc__, measures)
     with scratch(options.binary, quick=options.quick) as bench:
         for name in options.measures:
@@ -73,6 +76,30 @@ def engines(bench: Bench) -> None:
         programs = sorted((PROJECT / "fixtures/corpus/python").glob("*.py"))
         times = [on_both(program.read_text(), program.with_suffix(".out").read_text(), 1) for program in programs]
         row(f"The corpus of {len(programs)}, median", *(ms(statistics.median(column)) for column in zip(*times, strict=True)))
+
+
+def report(bench: Bench) -> None:
+    server, database = TOOLS / "venv-legacy/bin/mcp-server-sqlite", bench.folder / "sales.db"
+    entry = {"command": str(server), "args": ["--db-path", str(database)]}
+    config = bench.write("sales.json", {"mcpServers": {"db": entry}})
+    listed = bench.cli("packages", "add", "--python", "pandas", "numpy", "matplotlib", "openpyxl", "--config", config)
+    pins = [f"--with={name}=={version}" for name, version in re.findall(r"^python (\S+) (\S+)$", listed, re.M)]
+    natively: list[str | Path] = [TOOLS / "venv/bin/uv", "run", "--quiet", "--no-project", *pins, TASKS / "sales_natively.py"]
+    output_of([*natively, "make", database])
+    answer = (TASKS / "sales_report.out").read_text()
+
+    def native() -> float:
+        ran = subprocess.run([*natively, "run", server, database], cwd=bench.folder, capture_output=True, text=True, check=True)
+        expect(ran.stdout, answer)
+        return float(re.findall(r"([\d.]+) s without", ran.stderr)[0]) * 1000
+
+    with serve(bench, config) as sandbox:
+        code = (TASKS / "sales_report.py").read_text()
+        # A list of the files follows the output.
+        inside = timed(answer, lambda: execute(sandbox, "python", code)[: len(answer.strip())])
+        ours, theirs = bench.medians({"sandbox": inside, "native": native}, rounds=3).values()
+    table("100,000 rows to a workbook and a chart", "Native CPython", "Ratio")
+    row(ms(ours), ms(theirs), f"{ours / theirs:.1f}×")
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 //! Packages, from a registry of our own (`fixtures/packages/registry.py`) through the real installers.
 
+mod dataframes;
 mod published;
 mod scene;
 

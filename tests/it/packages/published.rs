@@ -6,7 +6,7 @@ use super::scene::{UV, path_with};
 use crate::support::{Project, Ran, assert_has, repo, tool};
 
 /// `None` without the test tools, whose presence also says that a registry can be reached.
-fn add(project: &Project, flag: &str, specs: &[&str]) -> Option<Ran> {
+pub fn add(project: &Project, flag: &str, specs: &[&str]) -> Option<Ran> {
     let mut command = project.command(&[&["packages", "add", flag], specs].concat());
     Some(Ran::of(command.env("PATH", path_with(UV)?)))
 }
