@@ -79,12 +79,16 @@ case_files!(
     javascript,
     javascript_calls,
     javascript_like_node,
+    javascript_modules,
     limits,
     policy,
     python,
     python_calls,
     python_interpreter,
     python_library,
+    python_dataframes,
+    python_numpy,
+    python_packages,
     python_threads,
     python_time
 );

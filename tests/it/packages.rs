@@ -226,6 +226,19 @@ fn an_import_that_looks_at_the_world_does_so_in_each_run() {
 }
 
 #[test]
+fn npm_packages_load_by_nodes_rules() {
+    let Some(scene) = Scene::new() else { return };
+    let names = ["@scope/dual", "modern", "old-style", "outer", "plain", "restless", "shared", "yaml"];
+    scene.packages(&[&["add", "--npm"], &names[..]].concat()).exits(0);
+    published::run_programs(&scene, &repo("fixtures/packages/npm-rules"));
+
+    let input = scene.run("js", "import input from 'restless/input.js'; input", &["--input", "5"]);
+    assert_eq!(input["value"], 5);
+    let granted = scene.run("js", "import found from 'restless/file.js'; found", &["--dir", ".:/data"]);
+    assert_eq!(granted["value"], true);
+}
+
+#[test]
 fn a_session_with_packages_is_restored_and_is_not_carried_over_to_others() {
     let Some(scene) = Scene::new() else { return };
     scene.packages(&["add", "--python", "heavy", "greet"]).exits(0);

@@ -117,6 +117,9 @@ impl ToolSource for FunctionServer {
             failure(kind, format!("the function's result cannot be used: {error:#}"))
         })?;
         Ok(match answer.kind.as_str() {
+            "reject" => {
+                return Err(Failure::new(FailureKind::InvalidArguments, value.as_str().unwrap_or_default()));
+            }
             "return" => Value::from_iter([
                 ("content", json!([])),
                 ("structuredContent", Value::from_iter([("result", value)])),

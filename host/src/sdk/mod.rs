@@ -89,7 +89,7 @@ impl Server {
     async fn take_requests(self: Arc<Self>, mut inbox: Inbox, tasks: TaskTracker) {
         while let Some(message) = inbox.next().await {
             match message.kind.as_str() {
-                "return" | "raise" => self.link.deliver(message),
+                "return" | "raise" | "reject" => self.link.deliver(message),
                 "cancel" => {
                     lock(&self.under_way).get(&message.id).into_iter().for_each(CancellationToken::cancel)
                 }
@@ -151,7 +151,10 @@ impl Server {
                     let reply = toolbox.call(&name, arguments).await;
                     let text = reply.text();
                     let content = reply.text.map(|text| json!({"type": "text", "text": text})).into_iter();
-                    let content: Vec<_> = content.chain(reply.blocks).collect();
+                    let mut content: Vec<_> = content.chain(reply.blocks).collect();
+                    if content.is_empty() {
+                        content.push(json!({"type": "text", "text": text}));
+                    }
                     Ok(to_raw_value(&json!({"text": text, "content": content, "isError": reply.is_error}))?)
                 }
                 .boxed()

@@ -99,14 +99,23 @@ impl Start {
 impl Run {
     pub fn into_request(self, allowed: &Limits) -> anyhow::Result<Request> {
         let LimitSettings { fuel, memory, timeout, max_calls, max_output, .. } = self.limits;
-        for (name, is_higher) in [
+        let per_run = [
             ("fuel", fuel > Some(allowed.fuel)),
             ("memory", memory > Some(allowed.memory_bytes)),
             ("timeout", timeout > Some(Duration::from_millis(allowed.timeout_ms))),
             ("maxCalls", max_calls > Some(allowed.max_calls)),
             ("maxOutput", max_output > Some(allowed.max_output_bytes)),
-        ] {
+        ];
+        for (name, is_higher) in per_run {
             ensure!(!is_higher, "a run can only lower a limit; raise `wasmExec.limits.{name}` in the config");
+        }
+        let given = serde_json::to_value(self.limits)?;
+        for (name, value) in given.as_object().into_iter().flatten() {
+            let is_per_run = value.is_null() || per_run.iter().any(|(known, _)| known == name);
+            ensure!(
+                is_per_run,
+                "`{name}` is the same for all runs; set `wasmExec.limits.{name}` in the config"
+            );
         }
         let language =
             self.language.map(|name| name.parse::<Language>()).transpose().map_err(anyhow::Error::msg)?;

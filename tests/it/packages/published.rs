@@ -1,5 +1,7 @@
 //! Packages that other people wrote, from the registries that this machine is set up for.
 
+use std::path::Path;
+
 use serde_json::json;
 
 use super::scene::{UV, path_with};
@@ -11,15 +13,19 @@ pub fn add(project: &Project, flag: &str, specs: &[&str]) -> Option<Ran> {
     Some(Ran::of(command.env("PATH", path_with(UV)?)))
 }
 
-/// Each `.out` is what CPython or Node prints for the program beside it.
 fn run_tasks(folder: &str, flag: &str) {
     let (project, folder) = (Project::empty(), repo("fixtures/packages").join(folder));
     let versions = std::fs::read_to_string(folder.join("versions.txt")).unwrap();
     let Some(added) = add(&project, flag, &versions.lines().collect::<Vec<_>>()) else { return };
     added.exits(0);
-    let paths = std::fs::read_dir(&folder).unwrap().map(|entry| entry.unwrap().path());
+    run_programs(&project, &folder);
+}
+
+/// Each `.out` is what CPython or Node prints for the program beside it.
+pub fn run_programs(project: &Project, folder: &Path) {
+    let paths = std::fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
     let outputs: Vec<_> = paths.filter(|path| path.extension().is_some_and(|found| found == "out")).collect();
-    assert!(outputs.len() >= 8);
+    assert!(outputs.len() >= 4);
     for output in outputs {
         let program = output.with_extension("");
         let ran = project.cli(&["run", "--timezone", "UTC", program.to_str().unwrap()]).exits(0);
