@@ -6,6 +6,7 @@
 
 import { AsyncLocalStorage } from "node:async_hooks";
 import { asSchema, jsonSchema } from "ai";
+import { InvalidArguments } from "./errors.js";
 import { Sandbox } from "./sandbox.js";
 
 /** @type {AsyncLocalStorage<any>} What the framework gave the call that is running the script. */
@@ -66,9 +67,10 @@ async function toFunction(name, tool, approval, approve) {
   /** @type {(given: any, options: CallOptions) => Promise<unknown>} */
   async function run(given, { signal }) {
     if (status === "denied") throw new Error("denied by `toolApproval`");
-    const input = await check(tool.inputSchema, given, "invalid arguments");
+    const input = await check(tool.inputSchema, given, ({ message }) => new InvalidArguments(message));
     const outer = outerCall.getStore() ?? { toolCallId: "", messages: [] };
-    const context = await check(tool.contextSchema, outer.context, "invalid tool context", true);
+    // The framework's own message would show the script the context.
+    const context = await check(tool.contextSchema, outer.context, () => new Error("invalid tool context"));
     const call = { ...outer, toolCallId: `${outer.toolCallId}:${crypto.randomUUID()}`, context };
     // Only now are the arguments known on which this depends.
     if (!status && typeof needsApproval === "function" && (await needsApproval(input, call))) {
@@ -94,12 +96,11 @@ async function toFunction(name, tool, approval, approve) {
 /**
  * @param {ai.FlexibleSchema | undefined} schema
  * @param {unknown} value
- * @param {string} complaint
+ * @param {(error: Error) => Error} complain
  */
-async function check(schema, value, complaint, isSecret = false) {
+async function check(schema, value, complain) {
   const result = schema && (await asSchema(schema).validate?.(value));
-  if (result?.success === false)
-    throw new Error(isSecret ? complaint : `${complaint}: ${result.error.message}`);
+  if (result?.success === false) throw complain(result.error);
   return result ? result.value : value;
 }
 

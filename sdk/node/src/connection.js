@@ -7,7 +7,7 @@
 import { AsyncResource } from "node:async_hooks";
 import { Child } from "./child.js";
 import { decode } from "./decode.js";
-import { describe, SandboxError } from "./errors.js";
+import { describe, InvalidArguments, SandboxError } from "./errors.js";
 
 /** @typedef {Pick<api.RunOptions, "signal" | "approve" | "onOutput">} Hooks */
 
@@ -116,7 +116,8 @@ export class Connection {
       if (!request || !this.child.isOpen) throw new Error("the run has ended");
       this.child.send("return", id, await request.scope.runInAsyncScope(work, null, request, options));
     } catch (error) {
-      this.child.send("raise", id, JSON.stringify(describe(error).toWellFormed()));
+      const kind = error instanceof InvalidArguments ? "reject" : "raise";
+      this.child.send(kind, id, JSON.stringify(describe(error).toWellFormed()));
     }
     this.#questions.delete(id);
   }

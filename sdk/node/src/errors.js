@@ -6,6 +6,9 @@ export class SandboxDied extends SandboxError {
   name = "SandboxDied";
 }
 
+/** The function did not run, so a resume need not doubt that it had no effect. */
+export class InvalidArguments extends Error {}
+
 /**
  * What a script is told of an exception. The stack stays here, since it shows the application's files.
  * @param {unknown} thrown

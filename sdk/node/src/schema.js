@@ -2,6 +2,8 @@
 
 /** @import { Schema, StandardSchema } from "../types/schema.js" */
 
+import { fromZod } from "./zod.js";
+
 /**
  * @param {Schema | undefined} schema
  * @returns {schema is StandardSchema}
@@ -27,39 +29,18 @@ export function toJsonSchema(schema, side) {
         "Schema such as Valibot's `toStandardJsonSchema`, or plain JSON Schema.",
     );
   }
-  const target = "draft-2020-12";
-  if (vendor !== "zod") return jsonSchema[side]({ target });
-  const converted = jsonSchema[side]({ target, libraryOptions: zodOptions(side) });
-  if (side === "output" || !("properties" in converted)) return converted;
-  // Zod would drop an argument with a wrong name, and the function would get the right one's default.
-  return { additionalProperties: false, ...converted };
-}
-
-/**
- * By itself Zod refuses to describe BigInts and dates, which do have a form in JSON here.
- * @param {"input" | "output"} side
- */
-function zodOptions(side) {
-  /** @param {{zodSchema: any, jsonSchema: object}} node */
-  function override({ zodSchema, jsonSchema }) {
-    const { type, coerce } = zodSchema._zod.def;
-    if (side === "input" && ["date", "map", "set"].includes(type) && !coerce) {
-      const fix = type === "date" ? "`z.coerce.date()`" : "an array or a record, with a transform";
-      throw new TypeError(`arguments are JSON, so none can fit \`z.${type}()\`. Use ${fix}.`);
-    }
-    if (type === "bigint") Object.assign(jsonSchema, { type: "integer" });
-    if (type === "date") Object.assign(jsonSchema, { type: "string", format: "date-time" });
-  }
-  return { unrepresentable: "any", override };
+  const convert = (/** @type {Record<string, unknown> | undefined} */ libraryOptions) =>
+    jsonSchema[side]({ target: "draft-2020-12", libraryOptions });
+  return vendor === "zod" ? fromZod(convert, side) : convert(undefined);
 }
 
 /**
  * The value with its defaults and transforms.
  * @param {StandardSchema} schema
  * @param {unknown} value
- * @param {string} complaint
+ * @param {new (message: string) => Error} Complaint
  */
-export async function validate(schema, value, complaint) {
+export async function validate(schema, value, Complaint) {
   const { value: checked, issues } = await schema["~standard"].validate(value);
   if (!issues) return checked;
   const problems = issues.map(({ path = [], message }) => ({
@@ -69,9 +50,9 @@ export async function validate(schema, value, complaint) {
   const widened = problems.filter(
     ({ path }, index) => Object(issues[index]).expected === "bigint" && widen(value, path),
   );
-  if (widened.length > 0) return validate(schema, value, complaint);
+  if (widened.length > 0) return validate(schema, value, Complaint);
   const list = problems.map(({ path, message }) => (path.length ? `\`${path.join(".")}\`: ` : "") + message);
-  throw new Error(`${complaint}: ${list.join("; ")}`);
+  throw new Complaint(list.join("; "));
 }
 
 /**

@@ -3,7 +3,7 @@
 /** @import * as api from "../types/index.js" */
 
 import { encode } from "./encode.js";
-import { describe } from "./errors.js";
+import { describe, InvalidArguments } from "./errors.js";
 import { isStandard, toJsonSchema, validate } from "./schema.js";
 
 /** A resume takes "invalid" alone as proof that a write had no effect, so this says that it may have had one. */
@@ -40,12 +40,12 @@ export class Tools {
     const tool = /** @type {api.Tool} */ (this.#servers.get(server)?.get(name));
     const { inputSchema, outputSchema } = tool;
     if (isStandard(inputSchema)) {
-      given = await validate(inputSchema, given, "invalid arguments");
+      given = await validate(inputSchema, given, InvalidArguments);
       options.signal.throwIfAborted();
     }
     let result = await tool.run(given, options);
     try {
-      if (isStandard(outputSchema)) result = await validate(outputSchema, result, "see `outputSchema`");
+      if (isStandard(outputSchema)) result = await validate(outputSchema, result, Error);
       return encode(result, "result");
     } catch (error) {
       throw new Error(`${BAD_RESULT}: ${describe(error)}`);

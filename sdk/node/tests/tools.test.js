@@ -52,12 +52,26 @@ test("a Standard Schema gives the signature, defaults, transforms and refinement
   const outputSchema = z.object({ sku: z.string(), count: z.number() });
   const box = await open(t, { line: { inputSchema, outputSchema, run: (line) => ({ ...line, cost: 1 }) } });
   assert.deepEqual(await valueFrom(box.run("await servers.app.line({sku: 'a'})")), { sku: "A", count: 1 });
-  const { error } = await box.run("await servers.app.line({sku: 'a', count: 13})");
-  assert.match(error.message, /invalid arguments: `count`: unlucky/);
+  const { error, calls } = await box.run("await servers.app.line({sku: 'a', count: 13})");
+  assert.equal(calls[0].error, "invalid_arguments");
+  assert.match(error.message, /`count`: unlucky/);
   const misnamed = await box.run("await servers.app.line(mcp.input)", { input: { sku: "a", quantity: 3 } });
   assert.match(misnamed.error.message, /`quantity`: unknown key/);
   const { text } = await box.callTool("get_tool_info", { server: "app", tool: "line" });
   assert.match(text, /On the label.*count\?: number.*returns: \{sku: string/s);
+});
+
+test("an unknown key is refused at any depth, unless the schema is open to it", async (t) => {
+  const [a, b] = [z.object({ a: z.number() }), z.object({ b: z.number() })];
+  for (const [item, expected] of [
+    [a.optional(), "invalid_arguments"],
+    [a.loose(), undefined],
+    [a.and(b), undefined],
+  ]) {
+    const box = await open(t, { take: { inputSchema: z.object({ item }), run: () => {} } });
+    const { calls } = await box.run("await servers.app.take(mcp.input)", { input: { item: { a: 1, b: 2 } } });
+    assert.equal(calls[0].error, expected);
+  }
 });
 
 test("Zod's BigInts and dates can be used", async (t) => {
