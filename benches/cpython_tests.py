@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Runs parts of CPython's own test suite inside the sandbox, and prints the pass rates.
 
-    benches/cpython_tests.py /usr/lib/python3.11/test --reference python3.14
+    benches/cpython_tests.py /usr/lib/python3.13/test --reference python3.14
 
 Only tests that pass on the reference interpreter count, which leaves out those that have gone
 stale if the suite is older than the language. Tests of CPython's internals skip themselves.
@@ -11,54 +11,62 @@ import argparse
 import json
 import subprocess
 import tempfile
+from collections import Counter
 from pathlib import Path
 
-SUITES = {
-    "json": "test.test_json",
-    "re": "test.test_re",
-    "csv": "test.test_csv",
-    "datetime": "test.datetimetester",
-    "decimal": "test.test_decimal",
-    "collections": "test.test_collections",
-    "itertools": "test.test_itertools",
-    "asyncio tasks": "test.test_asyncio.test_tasks",
-}
+# The 25 modules and types that data work uses most.
+NAMES = """
+    base64 bisect bytes collections csv dataclasses datetime decimal dict fractions functools heapq
+    itertools json list math re set sqlite3 statistics str string strptime textwrap urllib.parse
+"""
+SUITES = {name: f"test.test_{name}" for name in NAMES.split()}
+SUITES |= {"datetime": "test.datetimetester", "urllib.parse": "test.test_urlparse"}
+
+# A test's verdict, and the traceback or the reason for skipping it.
+Results = dict[str, tuple[str, str]]
 
 # Runs on both sides. It names each test before starting it, so that a trap costs only that test.
 DRIVER = """
-import asyncio, contextlib, importlib, io, sys, types, unittest
+import contextlib, importlib, io, json, sys, types, unittest
 package = sys.modules["test"] = types.ModuleType("test")
 package.__path__, package.__file__ = [FOLDER], FOLDER + "/__init__.py"
+# Or else `unittest` would put it first, with whatever older library is in it.
+sys.path.append(FOLDER.rpartition("/")[0])
 report, sys.stdout, sys.stderr = sys.stdout, io.StringIO(), io.StringIO()
 
 import test.support.import_helper
-# The sandbox's library is all frozen, and the tests of tasks use no socket.
+# The sandbox's library is all frozen.
 test.support.import_helper.frozen_modules = lambda enabled: contextlib.nullcontext()
-test.support.has_socket_support = True
-# Suites older than 3.14 ask for this after every asyncio test.
-def no_child_watcher(policy):
-    raise NotImplementedError
-asyncio.events._BaseDefaultEventLoopPolicy.get_child_watcher = no_child_watcher
+# As `python -m test` does, leave out the tests that take minutes or gigabytes.
+test.support.use_resources = []
+
+def say(test, verdict, detail):
+    print(json.dumps([test.id(), verdict, detail[-1500:]]), file=report, flush=True)
 
 class Result(unittest.TestResult):
     def startTest(self, test):
-        self.verdict = "skipped"
-        print("started", test.id(), file=report, flush=True)
+        self.verdict = "skipped", ""
+        say(test, "started", "")
     def addSuccess(self, test):
-        self.verdict = "passed"
+        self.verdict = "passed", ""
+    def addSkip(self, test, reason):
+        if self.verdict[0] != "failed":
+            self.verdict = "skipped", reason
     def addFailure(self, test, error):
-        self.verdict = "failed"
+        self.verdict = "failed", self._exc_info_to_string(error, test)
     addError = addFailure
     def addSubTest(self, test, subtest, error):
-        if error:
-            self.verdict = "failed"
+        if error and self.verdict[0] != "failed":
+            self.addFailure(test, error)
     def stopTest(self, test):
-        print(self.verdict, test.id(), file=report, flush=True)
+        say(test, *self.verdict)
 
 def leaves(suite):
     for test in suite:
         yield from leaves(test) if isinstance(test, unittest.TestSuite) else [test]
 
+if MODULE == "test.test_bytes":  # It would not load. Tests that use this fail on both sides.
+    sys.modules["_testlimitedcapi"] = types.ModuleType("_testlimitedcapi")
 module = importlib.import_module(MODULE)
 tests = leaves(unittest.defaultTestLoader.loadTestsFromModule(module))
 if MODULE == "test.test_decimal":  # The rest are the same tests again, for the C module.
@@ -75,40 +83,66 @@ def main() -> None:
     parser.add_argument("--reference", default="python3.14", help="a CPython 3.14")
     parser.add_argument("--wasm-exec", default="wasm-exec")
     parser.add_argument("--only", choices=SUITES, action="append")
-    parser.add_argument("--failures", action="store_true", help="name the tests that fail")
+    parser.add_argument("--failures", action="store_true", help="show the tests that fail")
+    parser.add_argument("--keep", type=Path, help="a folder for results: passes are not run again")
     options = parser.parse_args()
 
-    folder = str(options.tests.resolve())
-    sandbox = [options.wasm_exec, "run", "--lang", "python", "--dir", f"{folder}:/suite/test", "-"]
     print("| Suite | Passed | Failed | Skipped | Pass rate |\n|---|---|---|---|---|")
+    total: Counter[str] = Counter()
     for name in options.only or SUITES:
-        expected = verdicts([options.reference, "-I", "-"], folder, SUITES[name], set())
-        stale = {test for test, verdict in expected.items() if verdict != "passed"}
-        actual = verdicts(sandbox, "/suite/test", SUITES[name], stale)
-        # A test that exists only for one of CPython's C modules is not found here at all.
-        counted = {test: actual.get(test, "skipped") for test in expected.keys() - stale}
-        passed, skipped = (list(counted.values()).count(kind) for kind in ("passed", "skipped"))
-        failed = sorted(test for test in counted if counted[test] in ("failed", "started"))
-        if not passed:
-            raise SystemExit(f"no test of {name} passed: is {folder} CPython's `test` package?")
-        rate = passed / (passed + len(failed))
-        print(f"| {name} | {passed} | {len(failed)} | {skipped} | {rate:.1%} |", flush=True)
-        if options.failures:
-            print(*failed, sep="\n")
+        results = measure(name, options)
+        counts = Counter(verdict for verdict, _ in results.values())
+        total += counts
+        print_row(name, counts)
+        for test, (verdict, detail) in sorted(results.items()):
+            if options.failures and verdict == "failed":
+                print(f"\n{test}\n{detail}")
+    print_row("All", total)
 
 
-def verdicts(command: list[str], folder: str, module: str, left_out: set[str]) -> dict[str, str]:
-    """Starts the interpreter again after each test that kills it. That test stays `started`."""
-    found: dict[str, str] = {}
+def print_row(name: str, counts: Counter[str]) -> None:
+    passed, failed, skipped = counts["passed"], counts["failed"], counts["skipped"]
+    rate = passed / ((passed + failed) or 1)
+    print(f"| {name} | {passed} | {failed} | {skipped} | {rate:.1%} |", flush=True)
+
+
+def measure(name: str, options: argparse.Namespace) -> Results:
+    """The sandbox's results for the tests that the reference passes."""
+    folder, module = str(options.tests.resolve()), SUITES[name]
+    kept = options.keep and options.keep / f"{name}.json"
+    if kept and kept.exists():
+        expected, actual = json.loads(kept.read_text())
+    else:
+        expected, actual = run([options.reference, "-I", "-"], folder, module, set()), {}
+    counted = {test for test, (verdict, _) in expected.items() if verdict == "passed"}
+    if not counted:
+        raise SystemExit(f"no test of {name} passed: is {folder} CPython's `test` package?")
+
+    sandbox = [options.wasm_exec, "run", "--lang", "python", "--dir", f"{folder}:/suite/test"]
+    sandbox += ["--timeout", "15m", "-"]
+    passed = {test for test, (verdict, _) in actual.items() if verdict == "passed"}
+    actual |= run(sandbox, "/suite/test", module, expected.keys() - counted | passed)
+    if kept:
+        kept.parent.mkdir(parents=True, exist_ok=True)
+        kept.write_text(json.dumps([expected, actual]))
+    # A test that exists only for one of CPython's C modules is not found here at all.
+    missing = ("skipped", "not found") if actual else ("failed", "the suite did not load")
+    return {test: actual.get(test, missing) for test in counted}
+
+
+def run(command: list[str], folder: str, module: str, left_out: set[str]) -> Results:
+    """Starts the interpreter again after each test that kills it."""
+    found: Results = {}
     while True:
         done = json.dumps(sorted(left_out | found.keys()))
         script = f"FOLDER, MODULE, DONE = {folder!r}, {module!r}, set({done})\n{DRIVER}"
         with tempfile.TemporaryDirectory() as scratch:
-            run = subprocess.run(command, input=script, capture_output=True, text=True, cwd=scratch)
-        lines = [line.split(" ", 1) for line in run.stdout.splitlines()]
-        found |= {test: verdict for verdict, test in lines}
-        if not lines or lines[-1][0] != "started":
+            ran = subprocess.run(command, input=script, capture_output=True, text=True, cwd=scratch)
+        lines = [json.loads(line) for line in ran.stdout.splitlines() if line.startswith('["')]
+        found |= {test: (verdict, detail) for test, verdict, detail in lines}
+        if not lines or lines[-1][1] != "started":
             return found
+        found[lines[-1][0]] = "failed", ran.stderr[-1500:]
 
 
 if __name__ == "__main__":
