@@ -19,7 +19,16 @@ _MATCHING = "re|match|fullmatch|search|findall|finditer"
 _REWORDINGS = [
     (_ANY, r"Cannot add list and (\w+)", r'can only concatenate list (not "\1") to list'),
     (_ANY, r"(can only concatenate tuple \(not )'(\w+)'(\) to tuple)", r'\1"\2"\3'),
-    (_ANY, r"(unsupported operand .*)'Decimal'(.*)", r"\1'decimal.Decimal'\2"),
+    (_ANY, r"((?:unsupported operand|'[<>]=?' not) .*)'Decimal'(.*)", r"\1'decimal.Decimal'\2"),
+    (
+        _ANY,
+        "Cannot convert None to Decimal",
+        "conversion from NoneType to Decimal is not supported",
+    ),
+    (_ANY, "Cannot (convert (?:NaN|Infinity) to integer)", r"cannot \1"),
+    (_ANY, r"exceptions must be classes or .*", "exceptions must derive from BaseException"),
+    (_ANY, r"(strptime\(\) argument \d must be str, not None)Type", r"\1"),
+    ("index", ".* is not in deque", "deque.index(x): x not in deque"),
     (
         _MATCHING,
         "expected string got '(?:bytes|bytearray|memoryview)'",
@@ -52,15 +61,26 @@ _REWORDINGS = [
     ),
     ("index|remove", "'.*' is not in list", "list.{}(x): x not in list"),
     ("write", "I/O operation on closed file", r"\g<0>."),
-    ("write|removeprefix|removesuffix", _WANTS_STR, r"{}() argument must be str, not \1"),
-    ("r?find|r?index|count|replace", _WANTS_STR, r"{}() argument 1 must be str, not \1"),
-    ("replace 2", _WANTS_STR, r"replace() argument 2 must be str, not \1"),
-    ("replace 1 or 2", _WANTS_STR, r"replace() argument must be str, not \1"),
-    ("encode|decode", _WANTS_STR, r"{}() argument 'encoding' must be str, not \1"),
-    ("center|[lr]just", _WANTS_STR, r"The fill character must be a unicode character, not \1"),
-    ("r?split", _WANTS_STR, r"must be str or None, not \1"),
-    ("[lr]?strip", _WANTS_STR, "{} arg must be None or str"),
-    (_ANY, _WANTS_STR, r"must be str, not \1"),
+    ("startswith|endswith", _WANTS_STR, r"tuple for {} must only contain str, not \1"),
+    (_ANY, r"Expected type '(\w+)' but '(\w+)' found\.", r"must be \1, not \2"),
+    # The engine names the argument by its position. CPython has other words for some.
+    (_ANY, r"((?:en|de)code\(\) argument) 1 (.*)", r"\1 'encoding' \2"),
+    (_ANY, r"((?:en|de)code\(\) argument) 2 (.*)", r"\1 'errors' \2"),
+    (_ANY, r"(str\(\) argument) 2 (.*)", r"\1 'encoding' \2"),
+    (_ANY, r"(str\(\) argument) 3 (.*)", r"\1 'errors' \2"),
+    (
+        _ANY,
+        r"(?:center|[lr]just)\(\) argument 2 must be str, (.*)",
+        r"The fill character must be a unicode character, \1",
+    ),
+    (_ANY, r"r?split\(\) argument 1 must be str, (.*)", r"must be str or None, \1"),
+    (_ANY, r"r?partition\(\) argument (must .*)", r"\1"),
+    (_ANY, r"([lr]?strip)\(\) argument must be str, .*", r"\1 arg must be None or str"),
+    (
+        _ANY,
+        r"(?:r?find|r?index|count|startswith|endswith)\(\) argument [23] must be int, .*",
+        "slice indices must be integers or None or have an __index__ method",
+    ),
 ]
 _RULES = [(re.compile(doing), re.compile(ours), new) for doing, ours, new in _REWORDINGS]
 _MAY_BE_REWORDED = re.compile("|".join(ours for _, ours, _ in _REWORDINGS))
@@ -73,7 +93,7 @@ _signal_decimal = vars(decimal.Context)["_raise_error"]
 
 def install() -> None:
     for kind in (TypeError, ValueError, OverflowError, RecursionError, UnboundLocalError):
-        patch(kind, __str__=_reworded)
+        patch(kind, __str__=_reworded, __repr__=_reworded_repr)
     patch(json.JSONDecodeError, __init__=_json_error)
     patch(decimal.Context, _raise_error=_decimal_error)
     patch(ast, parse=parse)
@@ -89,9 +109,15 @@ def _reworded(error: Exception) -> str:
         return text  # The script's own words.
     for doing, ours, new in _RULES:
         if doing.fullmatch(operation) and (found := ours.fullmatch(text)):
-            text = found.expand(new.format(operation))
-            return text.replace("NoneType", "None") if "() argument" in text else text
+            return found.expand(new.format(operation))
     return text
+
+
+def _reworded_repr(error: Exception) -> str:
+    text = _reworded(error)
+    if text == _text_of(error):
+        return BaseException.__repr__(error)
+    return f"{type(error).__name__}({text!r})"
 
 
 def _operation(error: Exception) -> str | None:
@@ -111,29 +137,9 @@ def _operation(error: Exception) -> str | None:
     except SyntaxError, RecursionError:
         return ""
     match node:
-        case ast.Call(ast.Attribute(attr="replace"), [old, new, *_]):
-            return _failed_replace(old, new, error)
         case ast.Call(ast.Attribute(attr=name) | ast.Name(name)):
             return name
     return type(node).__name__
-
-
-def _failed_replace(old: ast.expr, new: ast.expr, error: Exception) -> str:
-    """RustPython does not say which argument was no string."""
-    frame = [*traceback.walk_tb(error.__traceback__)][-1][0]
-    names = {**frame.f_globals, **frame.f_locals}
-
-    def is_string(argument: ast.expr) -> bool | None:
-        match argument:
-            case ast.Constant(value):
-                return isinstance(value, str)
-            case ast.Name(name) if name in names:
-                return isinstance(names[name], str)
-        return isinstance(argument, ast.JoinedStr) or None
-
-    if is_string(old) is False or is_string(new):
-        return "replace"
-    return "replace 2" if is_string(old) or is_string(new) is False else "replace 1 or 2"
 
 
 def _json_error(self: json.JSONDecodeError, msg: str, doc: str, pos: int) -> None:

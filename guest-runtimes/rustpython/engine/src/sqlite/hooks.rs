@@ -1,16 +1,21 @@
 //! A connection's trace, progress and authorizer callbacks.
-//!
-//! rusqlite's wrappers need the connection to be idle, and hide the authorizer's plain arguments.
 
-use std::cell::RefCell;
-use std::ffi::{CStr, c_char, c_int, c_uint, c_void};
+use std::cell::{Cell, RefCell};
+use std::ffi::{c_char, c_int, c_uint, c_void};
 
-use rusqlite::{Connection, ffi};
-use rustpython_vm::function::IntoFuncArgs;
+use libsqlite3_sys as ffi;
+use rustpython_vm::builtins::PyBaseExceptionRef;
 use rustpython_vm::vm::thread::with_current_vm;
-use rustpython_vm::{PyObject, PyObjectRef};
+use rustpython_vm::{PyObject, PyObjectRef, PyResult, VirtualMachine};
 
-/// Keeps alive what SQLite points to, so it must be dropped after its connection.
+use super::values::lossy;
+
+thread_local! {
+    /// Set by `enable_callback_tracebacks`.
+    pub static SHOWS_ERRORS: Cell<bool> = const { Cell::new(false) };
+}
+
+/// Keeps alive what SQLite points to, so it must be dropped after its connection is closed.
 #[derive(Debug, Default)]
 pub struct Hooks {
     trace: RefCell<Option<PyObjectRef>>,
@@ -18,28 +23,24 @@ pub struct Hooks {
     authorizer: RefCell<Option<PyObjectRef>>,
 }
 
-// SAFETY, of each call below: the handle is open, and the context is the object that is then kept.
+// SAFETY, of each method: the caller's connection is open, and the context is the object then kept.
 impl Hooks {
-    pub fn set_trace(&self, connection: &Connection, callback: Option<PyObjectRef>) {
+    pub unsafe fn set_trace(&self, connection: *mut ffi::sqlite3, callback: Option<PyObjectRef>) {
         let events = if callback.is_some() { ffi::SQLITE_TRACE_STMT } else { 0 };
-        unsafe { ffi::sqlite3_trace_v2(connection.handle(), events, Some(trace), context(&callback)) };
+        unsafe { ffi::sqlite3_trace_v2(connection, events, Some(trace), context(&callback)) };
         self.trace.replace(callback);
     }
 
-    pub fn set_progress(&self, connection: &Connection, callback: Option<PyObjectRef>, steps: c_int) {
+    pub unsafe fn set_progress(&self, connection: *mut ffi::sqlite3, callback: Option<PyObjectRef>, steps: c_int) {
         let steps = if callback.is_some() { steps } else { 0 };
-        unsafe {
-            ffi::sqlite3_progress_handler(connection.handle(), steps, Some(progress), context(&callback))
-        };
+        unsafe { ffi::sqlite3_progress_handler(connection, steps, Some(progress), context(&callback)) };
         self.progress.replace(callback);
     }
 
-    pub fn set_authorizer(&self, connection: &Connection, callback: Option<PyObjectRef>) {
+    pub unsafe fn set_authorizer(&self, connection: *mut ffi::sqlite3, callback: Option<PyObjectRef>) {
         match &callback {
-            Some(_) => unsafe {
-                ffi::sqlite3_set_authorizer(connection.handle(), Some(authorize), context(&callback))
-            },
-            None => unsafe { ffi::sqlite3_set_authorizer(connection.handle(), None, context(&None)) },
+            Some(_) => unsafe { ffi::sqlite3_set_authorizer(connection, Some(authorize), context(&callback)) },
+            None => unsafe { ffi::sqlite3_set_authorizer(connection, None, context(&None)) },
         };
         self.authorizer.replace(callback);
     }
@@ -49,34 +50,41 @@ fn context(callback: &Option<PyObjectRef>) -> *mut c_void {
     callback.as_deref().map_or(std::ptr::null_mut(), |object| std::ptr::from_ref(object).cast_mut().cast())
 }
 
-/// What the callback returned, if that was a number.
-unsafe fn call(context: *mut c_void, arguments: impl IntoFuncArgs) -> Option<c_int> {
-    // SAFETY: `Hooks` keeps the object, and this reference outlasts a callback that replaces itself.
+/// Gives `None` if `work` fails, since no exception can pass through SQLite.
+///
+/// # Safety
+/// `context` is a live Python object.
+pub unsafe fn with_callback<T>(
+    context: *mut c_void,
+    work: impl FnOnce(&PyObject, &VirtualMachine) -> PyResult<T>,
+) -> Option<T> {
+    // This reference outlasts a callback that replaces itself.
     let callback = unsafe { &*context.cast::<PyObject>() }.to_owned();
-    with_current_vm(|vm| callback.call(arguments, vm).and_then(|answer| answer.try_into_value(vm)).ok())
+    with_current_vm(|vm| work(&callback, vm).map_err(|error| report(error, &callback, vm)).ok())
 }
 
-unsafe fn text(pointer: *const c_char) -> Option<String> {
-    if pointer.is_null() {
-        return None;
+fn report(error: PyBaseExceptionRef, callback: &PyObject, vm: &VirtualMachine) {
+    if SHOWS_ERRORS.get() {
+        vm.run_unraisable(error, None, callback.to_owned());
     }
-    // SAFETY: SQLite's strings end with a zero.
-    Some(unsafe { CStr::from_ptr(pointer) }.to_string_lossy().into_owned())
 }
 
 unsafe extern "C" fn trace(_: c_uint, context: *mut c_void, statement: *mut c_void, _: *mut c_void) -> c_int {
     // SAFETY: this event comes with its statement, and the expanded text is the caller's to free.
     unsafe {
         let expanded = ffi::sqlite3_expanded_sql(statement.cast());
-        let sql = text(expanded);
+        // With its values, it may be over the limit on a string's length.
+        let sql = lossy(expanded).or_else(|| lossy(ffi::sqlite3_sql(statement.cast())));
         ffi::sqlite3_free(expanded.cast());
-        call(context, (sql,));
+        with_callback(context, |callback, vm| callback.call((sql,), vm));
     }
     0
 }
 
 unsafe extern "C" fn progress(context: *mut c_void) -> c_int {
-    unsafe { call(context, ()) }.unwrap_or(1)
+    // SAFETY: `Hooks` keeps the object.
+    let stops = unsafe { with_callback(context, |callback, vm| callback.call((), vm)?.is_true(vm)) };
+    stops.unwrap_or(true).into()
 }
 
 unsafe extern "C" fn authorize(
@@ -87,6 +95,10 @@ unsafe extern "C" fn authorize(
     database: *const c_char,
     trigger: *const c_char,
 ) -> c_int {
-    unsafe { call(context, (action, text(first), text(second), text(database), text(trigger))) }
-        .unwrap_or(ffi::SQLITE_DENY)
+    // SAFETY: `Hooks` keeps the object, and SQLite's strings end with a zero.
+    let verdict = unsafe {
+        let arguments = (action, lossy(first), lossy(second), lossy(database), lossy(trigger));
+        with_callback(context, |callback, vm| callback.call(arguments, vm)?.try_into_value(vm))
+    };
+    verdict.unwrap_or(ffi::SQLITE_DENY)
 }

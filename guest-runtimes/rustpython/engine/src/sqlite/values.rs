@@ -1,101 +1,91 @@
-//! Values on their way into and out of SQLite, and the Python functions that it calls with them.
+//! Values on their way into and out of SQLite.
 
-use std::panic::AssertUnwindSafe;
+use std::ffi::{CStr, CString, c_char, c_int};
 
-use rusqlite::Error;
-use rusqlite::functions::{Aggregate, Context, WindowAggregate};
-use rusqlite::types::{Value, ValueRef};
+use libsqlite3_sys as ffi;
 use rustpython_vm::builtins::{PyBytes, PyFloat, PyInt, PyStr};
-use rustpython_vm::vm::thread::with_current_vm;
-use rustpython_vm::{AsObject, PyObject, PyObjectRef, PyResult, VirtualMachine};
+use rustpython_vm::protocol::PyBuffer;
+use rustpython_vm::{AsObject, Py, PyObject, PyResult, TryFromBorrowedObject, VirtualMachine};
 
-pub fn to_sql(value: &PyObject, vm: &VirtualMachine) -> PyResult<Value> {
-    Ok(if let Some(text) = value.downcast_ref::<PyStr>() {
-        Value::Text(text.try_as_utf8(vm)?.as_str().to_owned())
-    } else if let Some(integer) = value.downcast_ref::<PyInt>() {
-        let too_large = |_| vm.new_overflow_error("Python int too large to convert to SQLite INTEGER");
-        Value::Integer(integer.try_to_primitive(vm).map_err(too_large)?)
-    } else if let Some(float) = value.downcast_ref::<PyFloat>() {
-        Value::Real(float.to_f64())
-    } else if let Some(bytes) = value.downcast_ref::<PyBytes>() {
-        Value::Blob(bytes.as_bytes().to_vec())
-    } else if vm.is_none(value) {
-        Value::Null
-    } else {
-        return Err(vm.new_type_error(format!("SQLite cannot store a {}", value.class().name())));
-    })
+#[derive(Clone, Copy)]
+pub enum Value<'a> {
+    Null,
+    Integer(i64),
+    Real(f64),
+    /// SQLite does not check that it is UTF-8.
+    Text(&'a [u8]),
+    Blob(&'a [u8]),
 }
 
-/// Fails on text that is not UTF-8.
-pub fn from_sql(value: ValueRef<'_>, vm: &VirtualMachine) -> PyResult {
-    Ok(match value {
-        ValueRef::Null => vm.ctx.none(),
-        ValueRef::Integer(integer) => vm.new_pyobj(integer),
-        ValueRef::Real(float) => vm.new_pyobj(float),
-        ValueRef::Text(text) => {
-            vm.new_pyobj(str::from_utf8(text).map_err(|error| vm.new_value_error(error.to_string()))?)
+impl Value<'_> {
+    /// # Safety
+    /// `value` is an argument or a column, and stays as it is while the result is in use.
+    pub unsafe fn read(value: *mut ffi::sqlite3_value) -> Self {
+        unsafe {
+            match ffi::sqlite3_value_type(value) {
+                ffi::SQLITE_INTEGER => Self::Integer(ffi::sqlite3_value_int64(value)),
+                ffi::SQLITE_FLOAT => Self::Real(ffi::sqlite3_value_double(value)),
+                ffi::SQLITE_TEXT => Self::Text(bytes(ffi::sqlite3_value_text(value), ffi::sqlite3_value_bytes(value))),
+                ffi::SQLITE_BLOB => Self::Blob(bytes(ffi::sqlite3_value_blob(value).cast(), ffi::sqlite3_value_bytes(value))),
+                _ => Self::Null,
+            }
         }
-        ValueRef::Blob(bytes) => vm.ctx.new_bytes(bytes.to_vec()).into(),
-    })
-}
-
-/// A Python object that SQLite keeps.
-pub struct Callback(AssertUnwindSafe<PyObjectRef>);
-
-// SAFETY: rusqlite asks for `Send`, and this target has no other thread to send to.
-unsafe impl Send for Callback {}
-
-impl Callback {
-    pub fn new(object: PyObjectRef) -> Self {
-        Self(AssertUnwindSafe(object))
     }
 
-    pub fn get(&self) -> &PyObject {
-        &self.0
-    }
-}
-
-impl Aggregate<Callback, Value> for Callback {
-    fn init(&self, _: &mut Context<'_>) -> rusqlite::Result<Callback> {
-        in_python("user-defined aggregate's '__init__' method raised error", |vm| {
-            self.get().call((), vm).map(Callback::new)
-        })
-    }
-
-    fn step(&self, context: &mut Context<'_>, state: &mut Callback) -> rusqlite::Result<()> {
-        in_python("user-defined aggregate's 'step' method raised error", |vm| {
-            vm.call_method(state.get(), "step", arguments(context, vm)?).map(drop)
-        })
-    }
-
-    fn finalize(&self, _: &mut Context<'_>, state: Option<Callback>) -> rusqlite::Result<Value> {
-        let Some(state) = state else { return Ok(Value::Null) };
-        in_python("user-defined aggregate's 'finalize' method raised error", |vm| {
-            to_sql(vm.call_method(state.get(), "finalize", ())?.as_object(), vm)
+    /// Fails on text that is not UTF-8.
+    pub fn to_python(self, vm: &VirtualMachine) -> PyResult {
+        Ok(match self {
+            Self::Null => vm.ctx.none(),
+            Self::Integer(integer) => vm.new_pyobj(integer),
+            Self::Real(float) => vm.new_pyobj(float),
+            Self::Text(text) => {
+                vm.new_pyobj(str::from_utf8(text).map_err(|error| vm.new_value_error(error.to_string()))?)
+            }
+            Self::Blob(bytes) => vm.ctx.new_bytes(bytes.to_vec()).into(),
         })
     }
 }
 
-impl WindowAggregate<Callback, Value> for Callback {
-    fn value(&self, state: Option<&mut Callback>) -> rusqlite::Result<Value> {
-        let Some(state) = state else { return Ok(Value::Null) };
-        in_python("user-defined aggregate's 'value' method raised error", |vm| {
-            to_sql(vm.call_method(state.get(), "value", ())?.as_object(), vm)
-        })
-    }
-
-    fn inverse(&self, context: &mut Context<'_>, state: &mut Callback) -> rusqlite::Result<()> {
-        in_python("user-defined aggregate's 'inverse' method raised error", |vm| {
-            vm.call_method(state.get(), "inverse", arguments(context, vm)?).map(drop)
-        })
-    }
+/// Lends an object to `store` as SQLite would keep it. Gives `None` for a type that it cannot keep.
+pub fn lend<T>(object: &PyObject, store: impl FnOnce(Value<'_>) -> T, vm: &VirtualMachine) -> PyResult<Option<T>> {
+    Ok(Some(if let Some(text) = object.downcast_ref::<PyStr>() {
+        store(Value::Text(text.try_as_utf8(vm)?.as_str().as_bytes()))
+    } else if let Some(integer) = object.downcast_ref::<PyInt>() {
+        let too_large = |_| vm.new_overflow_error("Python int too large to convert to SQLite INTEGER");
+        store(Value::Integer(integer.try_to_primitive(vm).map_err(too_large)?))
+    } else if let Some(float) = object.downcast_ref::<PyFloat>() {
+        store(Value::Real(float.to_f64()))
+    } else if let Some(bytes) = object.downcast_ref::<PyBytes>() {
+        store(Value::Blob(bytes.as_bytes()))
+    } else if vm.is_none(object) {
+        store(Value::Null)
+    } else if let Ok(buffer) = PyBuffer::try_from_borrowed_object(vm, object) {
+        let scattered = || vm.new_buffer_error("memoryview: underlying buffer is not C-contiguous");
+        store(Value::Blob(&buffer.as_contiguous().ok_or_else(scattered)?))
+    } else {
+        return Ok(None);
+    }))
 }
 
-pub fn arguments(context: &Context<'_>, vm: &VirtualMachine) -> PyResult<Vec<PyObjectRef>> {
-    (0..context.len()).map(|index| from_sql(context.get_raw(index), vm)).collect()
+pub fn unsupported(object: &PyObject) -> String {
+    format!("type '{}' is not supported", object.class().name())
 }
 
-/// As in CPython, the statement fails with a fixed message, whatever the callback raised.
-pub fn in_python<T>(message: &str, call: impl FnOnce(&VirtualMachine) -> PyResult<T>) -> rusqlite::Result<T> {
-    with_current_vm(call).map_err(|_| Error::UserFunctionError(message.into()))
+pub fn c_string(text: &Py<PyStr>, vm: &VirtualMachine) -> PyResult<CString> {
+    CString::new(text.try_as_utf8(vm)?.as_str()).map_err(|_| vm.new_value_error("embedded null character"))
+}
+
+/// # Safety
+/// `text` is null, or ends with a zero.
+pub unsafe fn lossy(text: *const c_char) -> Option<String> {
+    if text.is_null() {
+        return None;
+    }
+    Some(unsafe { CStr::from_ptr(text) }.to_string_lossy().into_owned())
+}
+
+/// # Safety
+/// `start` is null, which is how SQLite gives an empty blob, or has `length` bytes.
+pub unsafe fn bytes<'a>(start: *const u8, length: c_int) -> &'a [u8] {
+    if start.is_null() { &[] } else { unsafe { std::slice::from_raw_parts(start, length as usize) } }
 }

@@ -1,4 +1,5 @@
-//! CPython's order for a set of numbers, which programs come to rely on: `list({3, 1, 2})` is sorted.
+//! CPython's order for a set of numbers or of tuples of them, which programs come to rely on:
+//! `list({3, 1, 2})` is sorted.
 //!
 //! A set keeps its members in insertion order, and is rearranged only when its order is asked for.
 
@@ -6,7 +7,7 @@ use core::cell::Cell;
 
 use super::{Dict, DictEntry, DictInner, IndexEntry};
 use crate::PyObjectRef;
-use crate::builtins::{PyFloat, PyInt};
+use crate::builtins::{PyFloat, PyInt, PyTuple};
 
 /// A larger set is rearranged only once it has grown by an eighth, or a loop that adds one member
 /// and takes one out would be quadratic.
@@ -35,8 +36,7 @@ impl Dict<()> {
         if change == 0 || (length > ALWAYS_ARRANGED && change < length / 8) {
             return;
         }
-        let is_number = |key: &PyObjectRef| key.downcastable::<PyInt>() || key.downcastable::<PyFloat>();
-        if self.read().entries.iter().flatten().all(|entry| is_number(&entry.key)) {
+        if self.read().entries.iter().flatten().all(|entry| is_numeric(&entry.key)) {
             self.invalidate_keys_version();
             self.write().sort_as_cpython();
             order.finger.set(Some(0));
@@ -60,6 +60,14 @@ impl Dict<()> {
         inner.indices[entry.index] = IndexEntry::DUMMY;
         order.finger.set(Some(position + 1));
         Some(entry.key)
+    }
+}
+
+/// Whether CPython gives it the same hash in every run, as it does not for a string.
+fn is_numeric(key: &PyObjectRef) -> bool {
+    match key.downcast_ref::<PyTuple>() {
+        Some(tuple) => tuple.as_slice().iter().all(is_numeric),
+        None => key.downcastable::<PyInt>() || key.downcastable::<PyFloat>(),
     }
 }
 
