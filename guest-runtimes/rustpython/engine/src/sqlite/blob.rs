@@ -34,7 +34,8 @@ impl Blob {
     #[pymethod]
     fn read(zelf: &Py<Self>, offset: c_int, length: u32, vm: &VirtualMachine) -> PyResult<PyBytesRef> {
         let mut bytes = vec![0_u8; length as usize];
-        let code = unsafe { ffi::sqlite3_blob_read(zelf.blob, bytes.as_mut_ptr().cast(), length as c_int, offset) };
+        let code =
+            unsafe { ffi::sqlite3_blob_read(zelf.blob, bytes.as_mut_ptr().cast(), length as c_int, offset) };
         zelf.handle.check(code, vm)?;
         Ok(vm.ctx.new_bytes(bytes))
     }
@@ -42,7 +43,9 @@ impl Blob {
     #[pymethod]
     fn write(zelf: &Py<Self>, offset: c_int, bytes: PyBytesRef, vm: &VirtualMachine) -> PyResult<()> {
         let bytes = bytes.as_bytes();
-        let code = unsafe { ffi::sqlite3_blob_write(zelf.blob, bytes.as_ptr().cast(), bytes.len() as c_int, offset) };
+        let code = unsafe {
+            ffi::sqlite3_blob_write(zelf.blob, bytes.as_ptr().cast(), bytes.len() as c_int, offset)
+        };
         zelf.handle.check(code, vm)
     }
 }

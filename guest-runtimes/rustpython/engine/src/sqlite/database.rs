@@ -44,12 +44,19 @@ impl Database {
     /// Prepares the first statement from byte `start` on, and says where the rest begins.
     /// There is none if only space and comments are left. `sql` ends with its only zero.
     #[pymethod]
-    fn prepare(zelf: &Py<Self>, sql: PyBytesRef, start: usize, vm: &VirtualMachine) -> PyResult<(Option<Statement>, usize)> {
+    fn prepare(
+        zelf: &Py<Self>,
+        sql: PyBytesRef,
+        start: usize,
+        vm: &VirtualMachine,
+    ) -> PyResult<(Option<Statement>, usize)> {
         let Some(sql @ [.., 0]) = sql.as_bytes().get(start..) else {
             return Err(vm.new_value_error("the text must end with a zero"));
         };
         let (mut statement, mut rest) = (ptr::null_mut(), ptr::null());
-        let code = unsafe { ffi::sqlite3_prepare_v2(zelf.0.get(vm)?, sql.as_ptr().cast(), -1, &mut statement, &mut rest) };
+        let code = unsafe {
+            ffi::sqlite3_prepare_v2(zelf.0.get(vm)?, sql.as_ptr().cast(), -1, &mut statement, &mut rest)
+        };
         zelf.0.check(code, vm)?;
         let end = start + (rest.addr() - sql.as_ptr().addr());
         if statement.is_null() {
@@ -160,7 +167,12 @@ impl Database {
 
     /// Without a function, removes it.
     #[pymethod]
-    fn create_collation(zelf: &Py<Self>, name: PyStrRef, function: Option<PyObjectRef>, vm: &VirtualMachine) -> PyResult<()> {
+    fn create_collation(
+        zelf: &Py<Self>,
+        name: PyStrRef,
+        function: Option<PyObjectRef>,
+        vm: &VirtualMachine,
+    ) -> PyResult<()> {
         let (connection, name) = (zelf.0.get(vm)?, c_string(&name, vm)?);
         let function = function.map_or(ptr::null_mut(), functions::keep);
         let code = unsafe {
@@ -184,7 +196,12 @@ impl Database {
     }
 
     #[pymethod]
-    fn set_progress(zelf: &Py<Self>, callback: Option<PyObjectRef>, steps: c_int, vm: &VirtualMachine) -> PyResult<()> {
+    fn set_progress(
+        zelf: &Py<Self>,
+        callback: Option<PyObjectRef>,
+        steps: c_int,
+        vm: &VirtualMachine,
+    ) -> PyResult<()> {
         unsafe { zelf.0.hooks.set_progress(zelf.0.get(vm)?, callback, steps) };
         Ok(())
     }
@@ -201,7 +218,15 @@ impl Database {
         let (name, table, column) = (c_string(&name, vm)?, c_string(&table, vm)?, c_string(&column, vm)?);
         let (connection, mut blob) = (zelf.0.get(vm)?, ptr::null_mut());
         let code = unsafe {
-            ffi::sqlite3_blob_open(connection, name.as_ptr(), table.as_ptr(), column.as_ptr(), row, writable.into(), &mut blob)
+            ffi::sqlite3_blob_open(
+                connection,
+                name.as_ptr(),
+                table.as_ptr(),
+                column.as_ptr(),
+                row,
+                writable.into(),
+                &mut blob,
+            )
         };
         zelf.0.check(code, vm)?;
         Ok(unsafe { Blob::new(blob, zelf.0.clone()) })
@@ -228,7 +253,8 @@ impl Database {
         if copy.is_null() {
             return Err(vm.new_memory_error("out of memory"));
         }
-        let (length, flags) = (image.len() as i64, ffi::SQLITE_DESERIALIZE_FREEONCLOSE | ffi::SQLITE_DESERIALIZE_RESIZEABLE);
+        let (length, flags) =
+            (image.len() as i64, ffi::SQLITE_DESERIALIZE_FREEONCLOSE | ffi::SQLITE_DESERIALIZE_RESIZEABLE);
         let code = unsafe {
             copy.copy_from_nonoverlapping(image.as_ptr(), image.len());
             ffi::sqlite3_deserialize(connection, name.as_ptr(), copy, length, length, flags)
@@ -254,7 +280,8 @@ impl Database {
         }
         let reported = loop {
             let code = unsafe { ffi::sqlite3_backup_step(backup, pages) };
-            let counts = unsafe { (ffi::sqlite3_backup_remaining(backup), ffi::sqlite3_backup_pagecount(backup)) };
+            let counts =
+                unsafe { (ffi::sqlite3_backup_remaining(backup), ffi::sqlite3_backup_pagecount(backup)) };
             let reported = report.call((code, counts.0, counts.1), vm);
             if reported.is_err() || ![ffi::SQLITE_OK, ffi::SQLITE_BUSY, ffi::SQLITE_LOCKED].contains(&code) {
                 break reported;

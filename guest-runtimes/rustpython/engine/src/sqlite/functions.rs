@@ -37,7 +37,8 @@ pub unsafe extern "C" fn call(context: Context, count: c_int, arguments: Argumen
 
 pub unsafe extern "C" fn step(context: Context, count: c_int, arguments: Arguments) {
     unsafe {
-        let slot = ffi::sqlite3_aggregate_context(context, size_of::<*mut c_void>() as c_int).cast::<*mut c_void>();
+        let slot =
+            ffi::sqlite3_aggregate_context(context, size_of::<*mut c_void>() as c_int).cast::<*mut c_void>();
         if slot.is_null() {
             return ffi::sqlite3_result_error_nomem(context);
         }
@@ -51,11 +52,15 @@ pub unsafe extern "C" fn step(context: Context, count: c_int, arguments: Argumen
 }
 
 pub unsafe extern "C" fn inverse(context: Context, count: c_int, arguments: Arguments) {
-    unsafe { call_method(context, "inverse", |method, vm| method.call(read(count, arguments, vm)?, vm).map(drop)) }
+    unsafe {
+        call_method(context, "inverse", |method, vm| method.call(read(count, arguments, vm)?, vm).map(drop))
+    }
 }
 
 pub unsafe extern "C" fn value(context: Context) {
-    unsafe { call_method(context, "value", |method, vm| answer(context, method.call((), vm)?.as_object(), vm)) }
+    unsafe {
+        call_method(context, "value", |method, vm| answer(context, method.call((), vm)?.as_object(), vm))
+    }
 }
 
 pub unsafe extern "C" fn finalize(context: Context) {
@@ -74,7 +79,9 @@ pub unsafe extern "C" fn compare(
     right: *const c_void,
 ) -> c_int {
     let order = |function: &PyObject, vm: &VirtualMachine| {
-        let text = |start: *const c_void, length| Value::Text(unsafe { values::bytes(start.cast(), length) }).to_python(vm);
+        let text = |start: *const c_void, length| {
+            Value::Text(unsafe { values::bytes(start.cast(), length) }).to_python(vm)
+        };
         let order = function.call((text(left, left_length)?, text(right, right_length)?), vm)?;
         let sign = |order: &rustpython_vm::Py<PyInt>| order.as_bigint().cmp(&0.into()) as c_int;
         Ok(order.downcast_ref().map_or(0, sign))
@@ -88,7 +95,11 @@ unsafe fn instance(context: Context) -> *mut c_void {
     slot.copied().unwrap_or(std::ptr::null_mut())
 }
 
-unsafe fn call_method(context: Context, name: &'static str, work: impl FnOnce(&PyObject, &VirtualMachine) -> PyResult<()>) {
+unsafe fn call_method(
+    context: Context,
+    name: &'static str,
+    work: impl FnOnce(&PyObject, &VirtualMachine) -> PyResult<()>,
+) {
     let Some(instance) = (unsafe { instance(context).cast::<PyObject>().as_ref() }) else { return };
     let run = |_: &PyObject, vm: &VirtualMachine| {
         let (outcome, fault) = match instance.get_attr(name, vm) {
@@ -101,7 +112,11 @@ unsafe fn call_method(context: Context, name: &'static str, work: impl FnOnce(&P
     unsafe { with_callback(ffi::sqlite3_user_data(context), run) };
 }
 
-unsafe fn attempt(context: Context, message: &str, work: impl FnOnce(&PyObject, &VirtualMachine) -> PyResult<()>) {
+unsafe fn attempt(
+    context: Context,
+    message: &str,
+    work: impl FnOnce(&PyObject, &VirtualMachine) -> PyResult<()>,
+) {
     let run = |callback: &PyObject, vm: &VirtualMachine| {
         work(callback, vm).inspect_err(|error| unsafe { fail(context, message, error.as_object(), vm) })
     };
@@ -122,7 +137,9 @@ unsafe fn fail(context: Context, message: &str, error: &PyObject, vm: &VirtualMa
 }
 
 unsafe fn read(count: c_int, arguments: Arguments, vm: &VirtualMachine) -> PyResult<Vec<PyObjectRef>> {
-    (0..count as usize).map(|index| unsafe { Value::read(arguments.add(index).read()) }.to_python(vm)).collect()
+    (0..count as usize)
+        .map(|index| unsafe { Value::read(arguments.add(index).read()) }.to_python(vm))
+        .collect()
 }
 
 unsafe fn answer(context: Context, result: &PyObject, vm: &VirtualMachine) -> PyResult<()> {
@@ -132,8 +149,12 @@ unsafe fn answer(context: Context, result: &PyObject, vm: &VirtualMachine) -> Py
             Value::Null => ffi::sqlite3_result_null(context),
             Value::Integer(integer) => ffi::sqlite3_result_int64(context, integer),
             Value::Real(float) => ffi::sqlite3_result_double(context, float),
-            Value::Text(text) => ffi::sqlite3_result_text(context, text.as_ptr().cast(), text.len() as c_int, copy),
-            Value::Blob(blob) => ffi::sqlite3_result_blob(context, blob.as_ptr().cast(), blob.len() as c_int, copy),
+            Value::Text(text) => {
+                ffi::sqlite3_result_text(context, text.as_ptr().cast(), text.len() as c_int, copy)
+            }
+            Value::Blob(blob) => {
+                ffi::sqlite3_result_blob(context, blob.as_ptr().cast(), blob.len() as c_int, copy)
+            }
         }
     };
     values::lend(result, store, vm)?.ok_or_else(|| vm.new_type_error(values::unsupported(result)))

@@ -31,7 +31,8 @@ impl Handle {
         let flags = ffi::SQLITE_OPEN_READWRITE | ffi::SQLITE_OPEN_CREATE | ffi::SQLITE_OPEN_URI;
         let mut connection = ptr::null_mut();
         // SAFETY: both strings end with a zero. A connection that failed to open is closed too.
-        let code = unsafe { ffi::sqlite3_open_v2(path.as_ptr(), &mut connection, flags, locks::VFS.as_ptr()) };
+        let code =
+            unsafe { ffi::sqlite3_open_v2(path.as_ptr(), &mut connection, flags, locks::VFS.as_ptr()) };
         let handle = Self { connection: Cell::new(connection), hooks: Hooks::default(), fail };
         handle.check(code, vm)?;
         Ok(handle)
@@ -63,7 +64,9 @@ impl Handle {
         // SAFETY: the connection is open, and the text is copied before the next call.
         let (code, message) = unsafe {
             match ffi::sqlite3_extended_errcode(connection) {
-                extended if extended & 0xFF == code & 0xFF => (extended, lossy(ffi::sqlite3_errmsg(connection))),
+                extended if extended & 0xFF == code & 0xFF => {
+                    (extended, lossy(ffi::sqlite3_errmsg(connection)))
+                }
                 // Some calls leave no record of their failure.
                 _ => (code, lossy(ffi::sqlite3_errstr(code))),
             }

@@ -31,7 +31,12 @@ impl Hooks {
         self.trace.replace(callback);
     }
 
-    pub unsafe fn set_progress(&self, connection: *mut ffi::sqlite3, callback: Option<PyObjectRef>, steps: c_int) {
+    pub unsafe fn set_progress(
+        &self,
+        connection: *mut ffi::sqlite3,
+        callback: Option<PyObjectRef>,
+        steps: c_int,
+    ) {
         let steps = if callback.is_some() { steps } else { 0 };
         unsafe { ffi::sqlite3_progress_handler(connection, steps, Some(progress), context(&callback)) };
         self.progress.replace(callback);
@@ -39,7 +44,9 @@ impl Hooks {
 
     pub unsafe fn set_authorizer(&self, connection: *mut ffi::sqlite3, callback: Option<PyObjectRef>) {
         match &callback {
-            Some(_) => unsafe { ffi::sqlite3_set_authorizer(connection, Some(authorize), context(&callback)) },
+            Some(_) => unsafe {
+                ffi::sqlite3_set_authorizer(connection, Some(authorize), context(&callback))
+            },
             None => unsafe { ffi::sqlite3_set_authorizer(connection, None, context(&None)) },
         };
         self.authorizer.replace(callback);

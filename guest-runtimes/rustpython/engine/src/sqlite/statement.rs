@@ -29,7 +29,8 @@ impl Statement {
 
     #[pymethod]
     fn parameter_names(zelf: &Py<Self>, vm: &VirtualMachine) -> PyTupleRef {
-        let name = |index| vm.new_pyobj(unsafe { lossy(ffi::sqlite3_bind_parameter_name(zelf.statement, index)) });
+        let name =
+            |index| vm.new_pyobj(unsafe { lossy(ffi::sqlite3_bind_parameter_name(zelf.statement, index)) });
         let count = unsafe { ffi::sqlite3_bind_parameter_count(zelf.statement) };
         vm.ctx.new_tuple((1..=count).map(name).collect())
     }
@@ -102,7 +103,8 @@ impl Statement {
     /// The present row. `None` if it has text that is not UTF-8.
     #[pymethod]
     fn row(zelf: &Py<Self>, vm: &VirtualMachine) -> Option<PyTupleRef> {
-        let cells = (0..unsafe { ffi::sqlite3_data_count(zelf.statement) }).map(|index| zelf.value(index).to_python(vm));
+        let cells = (0..unsafe { ffi::sqlite3_data_count(zelf.statement) })
+            .map(|index| zelf.value(index).to_python(vm));
         Some(vm.ctx.new_tuple(cells.collect::<PyResult<_>>().ok()?))
     }
 
@@ -134,12 +136,20 @@ impl Statement {
                 Value::Null => ffi::sqlite3_bind_null(statement, position),
                 Value::Integer(integer) => ffi::sqlite3_bind_int64(statement, position, integer),
                 Value::Real(float) => ffi::sqlite3_bind_double(statement, position, float),
-                Value::Text(text) => {
-                    ffi::sqlite3_bind_text(statement, position, text.as_ptr().cast(), text.len() as c_int, copy)
-                }
-                Value::Blob(blob) => {
-                    ffi::sqlite3_bind_blob(statement, position, blob.as_ptr().cast(), blob.len() as c_int, copy)
-                }
+                Value::Text(text) => ffi::sqlite3_bind_text(
+                    statement,
+                    position,
+                    text.as_ptr().cast(),
+                    text.len() as c_int,
+                    copy,
+                ),
+                Value::Blob(blob) => ffi::sqlite3_bind_blob(
+                    statement,
+                    position,
+                    blob.as_ptr().cast(),
+                    blob.len() as c_int,
+                    copy,
+                ),
             }
         };
         match values::lend(value, bind, vm)? {

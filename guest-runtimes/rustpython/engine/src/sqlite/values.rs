@@ -25,8 +25,12 @@ impl Value<'_> {
             match ffi::sqlite3_value_type(value) {
                 ffi::SQLITE_INTEGER => Self::Integer(ffi::sqlite3_value_int64(value)),
                 ffi::SQLITE_FLOAT => Self::Real(ffi::sqlite3_value_double(value)),
-                ffi::SQLITE_TEXT => Self::Text(bytes(ffi::sqlite3_value_text(value), ffi::sqlite3_value_bytes(value))),
-                ffi::SQLITE_BLOB => Self::Blob(bytes(ffi::sqlite3_value_blob(value).cast(), ffi::sqlite3_value_bytes(value))),
+                ffi::SQLITE_TEXT => {
+                    Self::Text(bytes(ffi::sqlite3_value_text(value), ffi::sqlite3_value_bytes(value)))
+                }
+                ffi::SQLITE_BLOB => {
+                    Self::Blob(bytes(ffi::sqlite3_value_blob(value).cast(), ffi::sqlite3_value_bytes(value)))
+                }
                 _ => Self::Null,
             }
         }
@@ -47,7 +51,11 @@ impl Value<'_> {
 }
 
 /// Lends an object to `store` as SQLite would keep it. Gives `None` for a type that it cannot keep.
-pub fn lend<T>(object: &PyObject, store: impl FnOnce(Value<'_>) -> T, vm: &VirtualMachine) -> PyResult<Option<T>> {
+pub fn lend<T>(
+    object: &PyObject,
+    store: impl FnOnce(Value<'_>) -> T,
+    vm: &VirtualMachine,
+) -> PyResult<Option<T>> {
     Ok(Some(if let Some(text) = object.downcast_ref::<PyStr>() {
         store(Value::Text(text.try_as_utf8(vm)?.as_str().as_bytes()))
     } else if let Some(integer) = object.downcast_ref::<PyInt>() {

@@ -91,7 +91,12 @@ impl Dict<()> {
     }
 
     /// Comes before all the members of a set, or the keys of a dict, are added.
-    pub(crate) fn expect(&self, order: &SetOrder, incoming: &[(PyObjectRef, PyHash)], source: Option<&SetOrder>) {
+    pub(crate) fn expect(
+        &self,
+        order: &SetOrder,
+        incoming: &[(PyObjectRef, PyHash)],
+        source: Option<&SetOrder>,
+    ) {
         if self.len() <= MOST_FOLLOWED && incoming.first().is_some_and(|(key, _)| is_numeric(key)) {
             self.arrange(order);
             if self.len() == 0 || order.table.borrow().is_some() {
