@@ -5,8 +5,9 @@ import sys
 
 def install_early() -> None:
     """Comes before the repairs in `stdlib`."""
-    from . import os_errors
+    from . import frozen, os_errors
 
+    frozen.install()
     os_errors.install()
     sys.path = []
 
@@ -21,6 +22,3 @@ def install() -> None:
     sys.modules.update(pyexpat=expat, _sqlite3=sqlite)
     for repair in (delimiters, fast_json, values, wording):
         repair.install()
-    # These read their own `__file__` on the way to a warning, and a frozen module has none.
-    for name in ("_strptime", "functools", "zipfile"):
-        __import__(name).__file__ = f"<frozen>/{name}.py"
