@@ -8,8 +8,10 @@ import _engine
 from . import calls, packages
 from .stdlib.system import USE_A_TOOL
 
+_NO_NETWORK = f"the sandbox has no network: {USE_A_TOOL}"
+# Adding one of these would not help.
+_NETWORK_MODULES = {"requests", "httpx", "aiohttp", "urllib3", "websockets", "ssl", "_ssl"}
 _INSTEAD = {
-    "requests httpx aiohttp urllib3 websockets ssl _ssl": f"there is no network: {USE_A_TOOL}",
     "pandas polars duckdb pyarrow": "use `csv`, `sqlite3`, `statistics` and lists of dicts",
     "numpy scipy sklearn": "use `math`, `statistics` and lists",
     "matplotlib seaborn plotly PIL": "print a table, or write SVG as text",
@@ -18,10 +20,15 @@ _INSTEAD = {
     "pydantic attr attrs": "use `dataclasses`",
     "toml tomli": "use `tomllib`",
     "tabulate rich tqdm": "format with f-strings",
-    "openpyxl docx": "such files are zipped XML: use `zipfile` and `xml.etree.ElementTree`",
-    "_multiprocessing _posixshmem": "there is one process: use a loop or `asyncio.gather`",
+    "openpyxl docx": "use `zipfile` and `xml.etree.ElementTree`: such files are zipped XML",
+    "_multiprocessing _posixshmem": "use a loop or `asyncio.gather`",
 }
-_INSTEAD_OF_MODULE = {name: hint for names, hint in _INSTEAD.items() for name in names.split()}
+# Better than the standard library, on an engine that has them.
+_NEAREST = {
+    "scipy sklearn statsmodels": "numpy",
+    "polars duckdb pyarrow": "pandas",
+    "seaborn plotly": "matplotlib",
+}
 
 
 def hint_for(error: BaseException, message: str) -> str | None:
@@ -40,6 +47,13 @@ def hint_for(error: BaseException, message: str) -> str | None:
             return "a size or count must be below 2**31 here: for no limit, leave it out"
         case ModuleNotFoundError(name=str(name)):
             return _module_hint(name)
+        # A package's own words for an optional dependency, which usually name pip.
+        case ImportError(__context__=ModuleNotFoundError(name=str(name))):
+            return _module_hint(name)
+        case ValueError() if type(error).__name__ == "FeatureNotFound":
+            return 'lxml cannot run in the sandbox: pass "html.parser" to `BeautifulSoup`'
+        case Exception() if "SSL module is not available" in message:
+            return _NO_NETWORK
         case FileNotFoundError():
             return (
                 "the sandbox has only its own `/tmp` (the working directory) and granted folders; "
@@ -52,14 +66,21 @@ def hint_for(error: BaseException, message: str) -> str | None:
 
 def _module_hint(module: str) -> str | None:
     top = module.partition(".")[0]
-    instead = _INSTEAD_OF_MODULE.get(top)
+    if top in _NETWORK_MODULES:
+        return _NO_NETWORK
     if top in sys.stdlib_module_names:
-        absent = "this part of the standard library is not in the sandbox"
+        absent = "this part of the standard library is not in the sandbox."
     elif packages.is_native(module):
-        absent = f"`{module}` is native code, which cannot run in the sandbox"
+        absent = f"`{module}` is machine code, which cannot run in the sandbox."
     elif top != module and top in sys.modules:
         return None  # The package is here, and has no such part.
     else:
-        advice = _engine.package_advice(top)
-        return f"{instead}; {advice}" if instead else advice
-    return f"{absent}; {instead}" if instead else absent
+        absent = _engine.package_advice(top)
+    if (nearest := _look_up(top, _NEAREST)) in sys.modules:
+        return f"{absent} Without it, use `{nearest}`."
+    instead = _look_up(top, _INSTEAD)
+    return f"{absent} Without it, {instead}." if instead else absent
+
+
+def _look_up(module: str, table: dict[str, str]) -> str | None:
+    return next((value for names, value in table.items() if module in names.split()), None)

@@ -4,15 +4,19 @@ Invariant: nothing here touches a file until a script imports a module that is n
 """
 
 import gc
+import importlib
 import marshal
 import os
 import random
 import re
 import sys
 import threading
+import time
 import warnings
-from importlib.machinery import FileFinder, ModuleSpec, SourceFileLoader
+from collections.abc import Sequence
+from importlib.machinery import FileFinder, ModuleSpec, PathFinder, SourceFileLoader
 from types import CodeType, ModuleType
+from typing import Any
 
 import _engine
 
@@ -24,18 +28,45 @@ _TEST_FOLDERS = {"test", "tests"}
 # A script that does one of these may change what its imports find, or what they do.
 _PREPARES_ITS_IMPORTS = re.compile(
     r"""\bsys\.(?:path|modules|meta_path|std(?:out|err)\s*=) | \bfrom\s+sys\b | \bsys\s+as\b
-    | \b(?:environ|putenv|addsitedir|builtins|setlocale|setLoggerClass)\b
+    | \b(?:environ|putenv|addsitedir|chdir|builtins|setlocale|setLoggerClass)\b
     | (?:simplefilter|filterwarnings)\((?!["']ignore)""",
     re.VERBOSE,
 )
-# Far more files than an import has open at one time.
-_DESCRIPTORS = range(3, 128)
 
 
 def install() -> None:
     """Comes after the prelude's last import, which would record that there is no such folder."""
+    sys.meta_path.insert(0, _Replaceable("yaml"))
     sys.path_hooks.insert(0, _finder_for)
     sys.path.append(ROOT)
+
+
+class _Replaceable:
+    """A package of the engine, loaded in the snapshot but set aside: the owner's version wins."""
+
+    def __init__(self, package: str) -> None:
+        importlib.import_module(package)
+        self.package = package
+        names = [name for name in sys.modules if name.partition(".")[0] == package]
+        self.modules = {name: sys.modules.pop(name) for name in names}
+
+    def find_spec(
+        self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
+    ) -> ModuleSpec | None:
+        if name.partition(".")[0] != self.package:
+            return None
+        if _is_added(self.package):
+            return PathFinder.find_spec(name, path or [ROOT], target)
+        if name in self.modules:
+            return ModuleSpec(name, self)  # type: ignore[arg-type]
+        return None
+
+    def create_module(self, _: ModuleSpec) -> None:
+        return None
+
+    def exec_module(self, _: ModuleType) -> None:
+        sys.modules.update(self.modules)
+        self.modules.clear()
 
 
 def _finder_for(folder: str) -> FileFinder:
@@ -50,6 +81,8 @@ class _Finder(FileFinder):
         # A native module's folder of type stubs would pass for an empty namespace package.
         if spec and spec.loader is None and is_native(fullname):
             return None
+        if spec and spec.origin and fullname == "dateutil.parser._parser":
+            spec.loader = _DateParserLoader(fullname, spec.origin)
         return spec
 
 
@@ -60,6 +93,32 @@ class _Loader(SourceFileLoader):
             code: CodeType = marshal.loads(bytecode)
             return code
         return self.source_to_code(self.get_data(path), path)
+
+
+class _DateParserLoader(_Loader):
+    """dateutil's default parser notes the year when it is made. Here it does so when it is used.
+
+    An import that reads the clock cannot be preloaded, and nor can those beside it.
+    """
+
+    def exec_module(self, module: ModuleType) -> None:
+        localtime, placeholders = time.localtime, [time.gmtime(0)]
+        patch(time, localtime=placeholders.pop)
+        try:
+            super().exec_module(module)
+        finally:
+            patch(time, localtime=localtime)
+        if not placeholders:
+            info = module.DEFAULTPARSER.info
+            del info._year, info._century
+            module.parserinfo.__getattr__ = _note_the_year
+
+
+def _note_the_year(info: Any, name: str) -> object:
+    if name in ("_year", "_century"):
+        info._year = time.localtime().tm_year
+        info._century = info._year // 100 * 100
+    return object.__getattribute__(info, name)
 
 
 def is_native(module: str) -> bool:
@@ -109,42 +168,18 @@ def _is_added(module: str) -> bool:
 
 def preload(imports: list[str]) -> bool:
     """Fails if the imports did something that belongs to one run, and that the host cannot see."""
-    ask_for_zone = _engine.time_zone
-    zones = []
-
-    def time_zone() -> str:
-        zones.append(ask_for_zone())
-        return zones[-1]
-
     before = _state_of_the_run()
-    patch(_engine, time_zone=time_zone)
     try:
         for each in imports:
             module, _, submodule = each.partition(":")
             __import__(module, fromlist=submodule.split())
     except BaseException:
         return False  # The script will meet the same error, at its own line.
-    finally:
-        patch(_engine, time_zone=ask_for_zone)
-    # Other folders will have other files in a run, and `/packages` another time stamp.
-    sys.path_importer_cache.clear()
     gc.collect()
-    if zones or _state_of_the_run() != before:
-        return False
     # A collection writes to every object that it visits, which would copy the whole snapshot.
     gc.freeze()
-    return True
+    return _state_of_the_run() == before
 
 
 def _state_of_the_run() -> tuple[object, ...]:
-    os.stat(ROOT)  # The C library opens the granted folders at its first use of a path.
-    open_files = [descriptor for descriptor in _DESCRIPTORS if _is_open(descriptor)]
-    return random.getstate(), open_files, os.getcwd(), threading.active_count()
-
-
-def _is_open(descriptor: int) -> bool:
-    try:
-        os.lseek(descriptor, 0, os.SEEK_CUR)
-    except OSError:
-        return False
-    return True
+    return random.getstate(), os.getcwd(), threading.active_count()
