@@ -62,6 +62,17 @@ fn check(status: ffi::PyStatus) -> Result<(), String> {
     Err(format!("CPython did not start from `/engine`: {reason}"))
 }
 
+/// Runs Python for C code that cannot pass an exception on. One is printed instead.
+pub fn call_back<T>(work: impl FnOnce(Python) -> PyResult<T>) -> Option<T> {
+    // SAFETY: SQLite runs with the GIL released, which pyo3 cannot know. The two calls are paired.
+    unsafe {
+        let state = ffi::PyGILState_Ensure();
+        let result = Python::attach(|py| work(py).map_err(|error| error.write_unraisable(py, None)).ok());
+        ffi::PyGILState_Release(state);
+        result
+    }
+}
+
 /// Stops counting references to an object, which then is never freed. False if that was already so.
 pub fn make_immortal(object: &Bound<PyAny>) -> bool {
     // SAFETY: 3.13 has no public function for this. An object starts with its count, and this value

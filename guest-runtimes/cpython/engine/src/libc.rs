@@ -4,10 +4,10 @@ use std::collections::BTreeSet;
 use std::ffi::{CString, c_char, c_int};
 use std::sync::{Mutex, OnceLock};
 
-use pyo3::ffi;
 use pyo3::prelude::*;
 
 use crate::bindings::wasm_exec::sandbox::output::{self, Channel};
+use crate::interpreter;
 
 /// `offset_at` of the prelude's `local_zone.py`. Until it is set, local time is UTC.
 pub static OFFSET_AT: OnceLock<Py<PyAny>> = OnceLock::new();
@@ -53,13 +53,7 @@ unsafe extern "C" fn localtime_r(seconds: *const i64, out: *mut Time) -> *mut Ti
 
 fn offset_at(seconds: i64) -> Option<(c_int, bool, String)> {
     let Some(function) = OFFSET_AT.get() else { return Some((0, false, "UTC".into())) };
-    // SAFETY: SQLite runs with the GIL released, which pyo3 cannot know. The two calls are paired.
-    unsafe {
-        let state = ffi::PyGILState_Ensure();
-        let offset = Python::attach(|py| function.bind(py).call1((seconds,)).ok()?.extract().ok());
-        ffi::PyGILState_Release(state);
-        offset
-    }
+    interpreter::call_back(|py| function.bind(py).call1((seconds,))?.extract())
 }
 
 fn kept(name: String) -> *const c_char {
