@@ -20,6 +20,7 @@ from typing import Any
 
 import _engine
 
+from . import dataframes
 from .stdlib import patch
 
 ROOT = "/packages"
@@ -182,4 +183,4 @@ def preload(imports: list[str]) -> bool:
 
 
 def _state_of_the_run() -> tuple[object, ...]:
-    return random.getstate(), os.getcwd(), threading.active_count()
+    return random.getstate(), dataframes.generator_state(), os.getcwd(), threading.active_count()

@@ -18,10 +18,11 @@ def install() -> None:
     import _engine
 
     from ..stdlib import local_zone
-    from . import libraries, sizes, threads
+    from . import key_derivation, libraries, sizes, threads
 
     _engine.set_local_zone(local_zone.offset_at)
     threads.install()
+    key_derivation.install()
     # They learn the size of a pointer from `sys.maxsize`.
     libraries.load()
     sizes.install()

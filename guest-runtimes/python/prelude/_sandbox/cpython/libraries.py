@@ -30,3 +30,8 @@ def seed(run_seed: int) -> None:
     """Starts numpy's global generator, which the snapshot froze. A session carries it on."""
     # Without the third word, it would give the same numbers as `random`.
     sys.modules["numpy.random"].seed((*divmod(run_seed, 2**32), 1))
+
+
+def generator_state() -> object:
+    _, words, *position = sys.modules["numpy.random"].get_state()
+    return words.tobytes(), position

@@ -62,7 +62,6 @@ def _draw(frame: pd.DataFrame) -> None:
     plt.close(figure)
 
 
-
 def _forget_the_drawing() -> None:
     # A loaded font keeps its file open, which a snapshot cannot.
     mathtext.MathTextParser._parse_cached.cache_clear()

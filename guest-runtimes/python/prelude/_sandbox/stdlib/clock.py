@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import os
 import time
 from collections.abc import Callable, Sequence
 from datetime import date
 
 import _engine
 
+from .. import IS_CPYTHON
 from . import local_zone, patch, patch_functions
 from .strftime import formatted
 
@@ -30,6 +32,8 @@ def install() -> None:
     patch_functions(time, gmtime, localtime, mktime, asctime, ctime, strftime)
     patch_functions(time, process_time, process_time_ns)
     patch(time, thread_time=time.process_time, thread_time_ns=time.process_time_ns)
+    if IS_CPYTHON:
+        patch_functions(os, times)
 
 
 def now() -> int:
@@ -77,6 +81,10 @@ def process_time_ns() -> int:
 
 def process_time() -> float:
     return process_time_ns() / 1e9
+
+
+def times() -> os.times_result:
+    return os.times_result((process_time(), 0.0, 0.0, 0.0, time.monotonic()))
 
 
 def to_instant(seconds: float) -> int:
