@@ -5,6 +5,7 @@ import subprocess
 import sys
 import textwrap
 import time
+import uuid
 
 import pytest
 from wasm_exec import Sandbox, SandboxDied, SandboxError
@@ -52,6 +53,23 @@ def test_a_child_that_dies_while_idle_fails_nothing_unless_its_config_has_gone(s
     child_of(box).wait()
     with pytest.raises(SandboxError, match=r"mcp\.json"):
         box.run("1")
+
+
+def test_a_run_that_ctrl_c_ended_can_be_resumed_after_a_restart():
+    paid, name = [], uuid.uuid4().hex
+
+    def pay(invoice: int) -> None:
+        paid.append(invoice)
+        if invoice == 2:
+            raise KeyboardInterrupt
+
+    script = "for (const invoice of [1, 2, 3]) await servers.app.pay({invoice})"
+    with pytest.raises(KeyboardInterrupt), Sandbox({"app": [pay]}, name=name) as box:
+        box.run(script)
+    with Sandbox({"app": [pay]}, name=name) as box:
+        [run] = box.interrupted()
+        assert box.run(script, resume=run.resume, done=[run.unsettled[0].number]).ok
+    assert paid == [1, 2, 3]
 
 
 def test_a_missing_binary_is_named(tmp_path):

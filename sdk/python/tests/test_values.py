@@ -114,6 +114,7 @@ def test_arguments_arrive_as_their_declared_types():
         refused = box.run("await servers.app.take(mcp.input)", input=arguments | {"line": {"due": "soon"}})
     assert received == [Line(due=date(2026, 1, 2)), Decimal("0.1"), Colour.RED, (1, 2.0), b"\xfb\xff", True]
     assert "line.due" in refused.error.message
+    assert (refused.calls[0].error, refused.unsettled) == ("invalid_arguments", [])
 
 
 def test_parameters_may_have_any_name_and_a_field_as_default():

@@ -77,7 +77,7 @@ class AsyncSandbox:
         return ToolReply._read(await self._ask(_requests.call_tool(self._client, name, arguments, approve, cancel)))
 
     async def interrupted(self) -> list[InterruptedRun]:
-        """The runs of this `name` that made writes and never gave a report. Each is listed once."""
+        """The runs with writes that an earlier child process of this `name` left unfinished. Each is listed once."""
         return [InterruptedRun._read(run) for run in await self._ask(Request("interrupted"))]
 
     async def close(self) -> None:

@@ -8,3 +8,7 @@ class SandboxDied(SandboxError):
 
 class ToolError(Exception):
     """Raise this in a function to give the script this message alone, without an exception's name before it."""
+
+
+class InvalidArguments(ToolError):
+    """The function was not called, so a resume may send the call again."""

@@ -11,7 +11,7 @@ from typing import Any
 
 from ._cancellation import Cancellation
 from ._client import Client
-from ._errors import SandboxError, ToolError
+from ._errors import InvalidArguments, SandboxError, ToolError
 from ._json import decode, encode
 from ._link import Message, Receiver
 from ._options import ApprovalRequest, Approver, OutputHandler
@@ -101,7 +101,9 @@ class Exchange:
         if question.kind == "call" and isinstance(error, Exception | asyncio.CancelledError):
             LOG.debug("%s.%s failed", question.body["server"], question.body["tool"], exc_info=error)
             message = str(_for_script(error)).encode(errors="backslashreplace").decode()
-            self.link.answer("raise", question.number, encode(message))
+            self.link.answer(
+                "reject" if isinstance(error, InvalidArguments) else "raise", question.number, encode(message)
+            )
         else:
             self._failure = self._failure or error
             self._cancel()

@@ -177,7 +177,7 @@ class Link:
         try:
             question = decode(body)
         except SandboxError as error:
-            return self.send("raise", number, encode(f"invalid arguments: {error}"))
+            return self.send("reject", number, encode(f"invalid arguments: {error}"))
         if receive := self._requests.get(question["request"]):
             self._questions[number] = receive
             receive(Message(kind, number, question))

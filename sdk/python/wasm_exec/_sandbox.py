@@ -71,7 +71,7 @@ class Sandbox:
         return ToolReply._read(ask(self._client, _requests.call_tool(self._client, name, arguments, approve, cancel)))
 
     def interrupted(self) -> list[InterruptedRun]:
-        """The runs of this `name` that made writes and never gave a report. Each is listed once."""
+        """The runs with writes that an earlier child process of this `name` left unfinished. Each is listed once."""
         return [InterruptedRun._read(run) for run in ask(self._client, Request("interrupted"))]
 
     def close(self) -> None:

@@ -15,7 +15,7 @@ from pydantic.fields import FieldInfo
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaMode, JsonSchemaValue
 from pydantic_core import core_schema, to_json
 
-from ._errors import ToolError
+from ._errors import InvalidArguments
 
 if sys.version_info >= (3, 14):
     from annotationlib import Format
@@ -68,12 +68,12 @@ class Signature:
             given = self._model.__pydantic_validator__.validate_json(to_json(arguments))
         except ValidationError as error:
             problems = (f"`{'.'.join(map(str, each['loc']))}`: {each['msg']}" for each in error.errors())
-            raise ToolError(f"invalid arguments: {'; '.join(problems)}") from None
+            raise InvalidArguments(f"invalid arguments: {'; '.join(problems)}") from None
         values, passed = vars(given), given.model_fields_set | self._always_passed
         keywords = {name: values[field] for field, name in self._keywords.items() if field in passed}
         if extra := given.model_extra:
             if taken := self._fixed & extra.keys():
-                raise ToolError(f"invalid arguments: `{min(taken)}` cannot be given")
+                raise InvalidArguments(f"invalid arguments: `{min(taken)}` cannot be given")
             keywords |= extra
         result = self._function(*map(values.get, self._positional), **keywords)
         # A generator's body has yet to run, and belongs on this thread too.
