@@ -53,7 +53,7 @@ licenses() {
         "$work"/src/{pandas,pyyaml,pillow,kiwisolver,contourpy}/LICENSE "$work"/src/pandas/LICENSES/* \
         "$work"/src/pandas/subprojects/fast_float*/LICENSE-MIT "${numpy[@]}" \
         "$work"/src/matplotlib/{LICENSE/*,extern/agg24-svn/src/copying,lib/matplotlib/mpl-data/fonts/ttf/LICENSE*} \
-        "$work"/venv/lib/*/site-packages/{cppy,cython,pybind11}-*.dist-info/{licenses/,}{LICENSE,COPYING}* \
+        "$work"/venv/lib/*/site-packages/{cppy,pybind11}-*.dist-info/{licenses/,}{LICENSE,COPYING}* \
         "$1"/*.dist-info/{licenses/,}LICENSE*; do
         printf '\n==== %s\n\n' "$(sed -E 's,.*/(src|site-packages)/([^/]+/),\2,' <<<"$file")"
         cat "$file"

@@ -8,12 +8,12 @@ NPY_NO_EXPORT PyObject *npy_narrow_indices(PyObject *indices) {
         Py_DECREF(given);
         return Py_NewRef(indices);
     }
-    PyArrayObject *wide =
-        (PyArrayObject *)PyArray_FROM_OTF((PyObject *)given, NPY_INT64, NPY_ARRAY_CARRAY_RO | NPY_ARRAY_FORCECAST);
+    int layout = PyArray_ISFORTRAN(given) ? NPY_ARRAY_FARRAY_RO : NPY_ARRAY_CARRAY_RO;
+    PyArrayObject *wide = (PyArrayObject *)PyArray_FROM_OTF((PyObject *)given, NPY_INT64, layout | NPY_ARRAY_FORCECAST);
     Py_DECREF(given);
     if (wide == NULL) return NULL;
 
-    PyObject *narrow = PyArray_NewLikeArray(wide, NPY_CORDER, PyArray_DescrFromType(NPY_INTP), 1);
+    PyObject *narrow = PyArray_NewLikeArray(wide, NPY_ANYORDER, PyArray_DescrFromType(NPY_INTP), 1);
     if (narrow != NULL) {
         const npy_int64 *from = PyArray_DATA(wide);
         npy_intp *to = PyArray_DATA((PyArrayObject *)narrow);
