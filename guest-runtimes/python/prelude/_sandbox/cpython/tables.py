@@ -2,6 +2,7 @@
 
 import datetime
 from collections.abc import Iterable, Mapping
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
@@ -59,9 +60,11 @@ def _converted(value: Any) -> Any:
             return _scalar(value)
         case _ if value is pd.NaT or value is pd.NA or value is np.ma.masked:
             return None
-        case pd.Timestamp() | pd.Timedelta():
+        case pd.Timestamp():
             return value.isoformat()
-        case pd.Period() | pd.Interval():
+        case pd.Timedelta():
+            return _duration(value)
+        case pd.Period() | pd.Interval() | np.dtype() | pd.api.extensions.ExtensionDtype():
             return str(value)
     return value
 
@@ -71,13 +74,19 @@ def _scalar(value: Any) -> Any:
         case np.datetime64():
             return None if np.isnat(value) else _without_needless_zeros(str(value))
         case np.timedelta64():
-            return None if np.isnat(value) else pd.Timedelta(value).isoformat()
+            return None if np.isnat(value) else _duration(value)
         case np.floating():
             # By way of its shortest digits, or a `float32` of 0.1 would be 0.10000000149011612.
             return None if np.isnan(value) else float(np.format_float_scientific(value))
         case np.void() if value.dtype.names:
             return {name: _cell(value[name]) for name in value.dtype.names}
     return value.item()
+
+
+def _duration(value: object) -> str:
+    """pandas would write minus an hour as `P-1DT23H`, which is not ISO 8601."""
+    span = pd.Timedelta(value)
+    return f"{'-' if span.days < 0 else ''}{abs(span).isoformat()}"
 
 
 def _without_needless_zeros(moment: str) -> str:
@@ -87,7 +96,7 @@ def _without_needless_zeros(moment: str) -> str:
 
 def _cell(value: Any) -> Any:
     """In a table, a plain NaN too is a missing value."""
-    if type(value) in _PLAIN:
+    if type(value) in _PLAIN or type(value) is Decimal:
         return None if value != value else value
     if isinstance(value, list | tuple):
         return [_cell(item) for item in value]
@@ -96,7 +105,7 @@ def _cell(value: Any) -> Any:
     if isinstance(value, datetime.date | datetime.time) and value is not pd.NaT:
         return value.isoformat()
     if isinstance(value, datetime.timedelta):
-        return pd.Timedelta(value).isoformat()
+        return _duration(value)
     return _within(value, ())
 
 
@@ -113,9 +122,17 @@ def _array(array: Any) -> Any:
 
 
 def _column(values: Any) -> list[Any]:
-    if isinstance(values.dtype, np.dtype) and values.dtype.kind in "biuf":
+    kind = values.dtype.kind if isinstance(values.dtype, np.dtype) else None
+    if kind in ("b", "i", "u", "f"):
         return list(_array(values.to_numpy()))
-    return [_cell(item) for item in values]
+    if kind == "M":
+        moments = values.to_numpy()
+        seconds = moments.astype("datetime64[s]")
+        # The usual case, and far quicker than making a `Timestamp` of each.
+        if np.array_equal(moments, seconds, equal_nan=True):
+            texts = np.datetime_as_string(seconds).tolist()
+            return [None if text == "NaT" else text for text in texts]
+    return [_cell(item) for item in values.tolist()]
 
 
 def _series(series: Any) -> Any:
