@@ -65,7 +65,9 @@ def engines(bench: Bench) -> None:
     with serve(bench, configs[0]) as rustpython, serve(bench, configs[1]) as cpython:
 
         def on_both(code: str, answer: str, rounds: int) -> list[float]:
-            trials = {str(id(server)): timed(answer, execute, server, "python", code) for server in (rustpython, cpython)}
+            trials = {
+                str(id(server)): timed(answer, execute, server, "python", code) for server in (rustpython, cpython)
+            }
             return list(bench.medians(trials, rounds=rounds).values())
 
         row("Warm trivial `execute_code`", *map(ms, on_both("1 + 1", "2", 100)))
@@ -75,7 +77,10 @@ def engines(bench: Bench) -> None:
             row(f"`{script.name}`", *map(ms, on_both(script.read_text(), Path(f"{script}.out").read_text(), 3)))
         programs = sorted((PROJECT / "fixtures/corpus/python").glob("*.py"))
         times = [on_both(program.read_text(), program.with_suffix(".out").read_text(), 1) for program in programs]
-        row(f"The corpus of {len(programs)}, median", *(ms(statistics.median(column)) for column in zip(*times, strict=True)))
+        row(
+            f"The corpus of {len(programs)}, median",
+            *(ms(statistics.median(column)) for column in zip(*times, strict=True)),
+        )
 
 
 def report(bench: Bench) -> None:
@@ -84,12 +89,21 @@ def report(bench: Bench) -> None:
     config = bench.write("sales.json", {"mcpServers": {"db": entry}})
     listed = bench.cli("packages", "add", "--python", "pandas", "numpy", "matplotlib", "openpyxl", "--config", config)
     pins = [f"--with={name}=={version}" for name, version in re.findall(r"^python (\S+) (\S+)$", listed, re.M)]
-    natively: list[str | Path] = [TOOLS / "venv/bin/uv", "run", "--quiet", "--no-project", *pins, TASKS / "sales_natively.py"]
+    natively: list[str | Path] = [
+        TOOLS / "venv/bin/uv",
+        "run",
+        "--quiet",
+        "--no-project",
+        *pins,
+        TASKS / "sales_natively.py",
+    ]
     output_of([*natively, "make", database])
     answer = (TASKS / "sales_report.out").read_text()
 
     def native() -> float:
-        ran = subprocess.run([*natively, "run", server, database], cwd=bench.folder, capture_output=True, text=True, check=True)
+        ran = subprocess.run(
+            [*natively, "run", server, database], cwd=bench.folder, capture_output=True, text=True, check=True
+        )
         expect(ran.stdout, answer)
         return float(re.findall(r"([\d.]+) s without", ran.stderr)[0]) * 1000
 

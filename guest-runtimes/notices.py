@@ -1,4 +1,7 @@
-"""Prints the licence notices of every crate linked into an engine, and every package frozen into it."""
+"""Prints the licence notices of every crate linked into a program, and every package frozen into it.
+
+notices.py MANIFEST [TARGET]
+"""
 
 import json
 import re
@@ -15,11 +18,10 @@ def cargo(manifest: str, *arguments: str) -> str:
     return subprocess.check_output(["cargo", *arguments, "--manifest-path", manifest], text=True)
 
 
-def linked_packages(manifest: str) -> list[dict[str, Any]]:
-    target = "wasm32-wasip2"
+def linked_packages(manifest: str, target: str) -> list[dict[str, Any]]:
     tree = cargo(manifest, "tree", "--target", target, "-e=normal,no-proc-macro", "--prefix=none")
     linked = {tuple(line.split()[:2]) for line in tree.splitlines()}
-    metadata = json.loads(cargo(manifest, "metadata", "--format-version=1", "--filter-platform", target))
+    metadata = json.loads(cargo(manifest, "metadata", "--format-version=1"))
     others = [p for p in metadata["packages"] if p["id"] not in metadata["workspace_members"]]
     return [p for p in others if (p["name"], f"v{p['version']}") in linked]
 
@@ -35,10 +37,10 @@ def notice_texts(package: dict[str, Any]) -> list[str]:
     ]
 
 
-def main(manifest: str) -> None:
+def main(manifest: str, target: str = "wasm32-wasip2") -> None:
     users_by_text: dict[str, list[str]] = {}
-    print("Third-party software in this engine\n")
-    for package in linked_packages(manifest):
+    print(f"Third-party software in this {'engine' if target.startswith('wasm') else 'program'}\n")
+    for package in linked_packages(manifest, target):
         print(package["name"], package["version"], f"({package['license']})", package["repository"] or "")
         for text in notice_texts(package):
             users_by_text.setdefault(text, []).append(package["name"])
@@ -56,4 +58,4 @@ def main(manifest: str) -> None:
 
 
 if __name__ == "__main__":
-    main(sys.argv[1])
+    main(*sys.argv[1:])

@@ -95,17 +95,17 @@ case_files!(
 
 #[test]
 fn javascript_corpus() {
-    run_corpus("js", Project::empty());
+    run_corpus("js", Project::empty(), None);
 }
 
 #[test]
 fn python_corpus() {
-    run_corpus("python", Project::empty());
+    run_corpus("python", Project::empty(), None);
 }
 
 #[test]
 fn python_corpus_on_cpython() {
-    run_corpus("python", Engine::CPython.project(json!({})));
+    run_corpus("python", Engine::CPython.project(json!({})), Some("3.13.out"));
 }
 
 fn run_cases(file: &str) {
@@ -172,7 +172,8 @@ fn check(case: &Case, project: &Project, language: &str, code: &str) -> Result<(
 }
 
 /// Each `.out` is what CPython or Node prints for the program beside it.
-fn run_corpus(folder: &str, project: Project) {
+/// Where an older release prints something else, or fails, that is in a file with the extension `older`.
+fn run_corpus(folder: &str, project: Project, older: Option<&str>) {
     let paths =
         std::fs::read_dir(repo("fixtures/corpus").join(folder)).unwrap().map(|entry| entry.unwrap().path());
     let programs: Vec<_> = paths
@@ -182,8 +183,10 @@ fn run_corpus(folder: &str, project: Project) {
     let mut failures = Vec::new();
     for program in programs {
         let ran = project.cli(&["run", program.to_str().unwrap()]);
-        let expected = std::fs::read_to_string(program.with_extension("out")).unwrap();
-        if ran.stdout != expected || ran.code != 0 {
+        let older = older.map(|extension| program.with_extension(extension)).filter(|path| path.exists());
+        let expected =
+            std::fs::read_to_string(older.as_ref().unwrap_or(&program.with_extension("out"))).unwrap();
+        if ran.stdout != expected || (ran.code != 0 && older.is_none()) {
             let diff = similar::TextDiff::from_lines(&expected, &ran.stdout).unified_diff().to_string();
             failures.push(format!("{}:\n{diff:.1000}{}", program.display(), ran.stderr));
         }

@@ -223,6 +223,11 @@ fn an_import_that_looks_at_the_world_does_so_in_each_run() {
         assert_ne!(pick("1"), pick("2"));
         assert_eq!(scene.stdout(language, noisy), "imported\n");
     }
+    scene.packages(&["add", "--python", "nosy"]).exits(0);
+    assert_eq!(scene.run("python", "import nosy\nnosy.FOUND", &["--dir", ".:/data"])["value"], true);
+    // The imports before it still start from their snapshot.
+    let fuel = |code| scene.run("python", code, &[])["usage"]["fuel"].as_u64().unwrap();
+    assert!(fuel("import heavy, noisy") * 10 < fuel("import noisy"));
 }
 
 #[test]

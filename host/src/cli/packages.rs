@@ -51,7 +51,12 @@ pub(crate) async fn main(Args { command, config }: Args) -> anyhow::Result<ExitC
             Command::Add { specs, .. } => packages.add(Registry::Python, specs).await,
             Command::Remove { names } => packages.remove(names).await,
             Command::Sync => packages.sync().await,
-            Command::List => Ok(()),
+            Command::List => match &config {
+                Some(path) if !packages.config_path().exists() => {
+                    anyhow::bail!("there is no `{}`", path.display())
+                }
+                _ => Ok(()),
+            },
         }
     };
     tokio::select! {
@@ -66,7 +71,8 @@ pub(crate) async fn main(Args { command, config }: Args) -> anyhow::Result<ExitC
     let path = packages.config_path().display();
     if listed.is_empty() {
         terminal::print(&format!("{path} lists no packages. Add one with `wasm-exec packages add`.\n"));
-    } else if matches!(command, Command::Add { .. } | Command::Remove { .. }) {
+    }
+    if matches!(command, Command::Add { .. } | Command::Remove { .. }) {
         terminal::print(&format!(
             "Saved in {path}. A server that is running gets them when it is started again.\n"
         ));

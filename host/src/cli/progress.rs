@@ -12,20 +12,23 @@ use crate::util::sync::lock;
 
 /// A bar on a terminal, and otherwise one line for each task.
 pub(crate) fn bar() -> impl Fn(Progress) + Send + Sync {
-    let shown = Mutex::new(None);
+    let (shown, last_task) = (Mutex::new(None), Mutex::new(""));
     move |Progress { task, done, total, .. }| {
         let mut shown = lock(&shown);
         if done < total {
-            shown.get_or_insert_with(|| start(task, total)).set_position(done);
+            let is_new = std::mem::replace(&mut *lock(&last_task), task) != task;
+            shown.get_or_insert_with(|| start(task, total, is_new)).set_position(done);
         } else if let Some(bar) = shown.take() {
             bar.finish_and_clear();
         }
     }
 }
 
-fn start(task: &'static str, total: u64) -> ProgressBar {
+fn start(task: &'static str, total: u64, is_new: bool) -> ProgressBar {
     if !std::io::stderr().is_terminal() {
-        terminal::complain("note", &format!("{task}…"));
+        if is_new {
+            terminal::complain("note", &format!("{task}…"));
+        }
         return ProgressBar::hidden();
     }
     let style = ProgressStyle::with_template("{msg} {bar:30} {elapsed}").expect("the template is fixed");

@@ -61,7 +61,7 @@ impl Runtimes {
             return None;
         }
         Some(format!(
-            "the config lists packages that are not installed on this machine ({}); the user must run `wasm-exec packages sync`{}",
+            "the config lists packages that are not installed on this machine ({}); for those, the user must run `wasm-exec packages sync`, not `add`{}",
             configured.wanted.join(", "),
             if configured.locked.is_some() { "" } else { ", and then restart any running server" }
         ))

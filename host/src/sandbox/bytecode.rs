@@ -3,7 +3,7 @@
 use std::io::BufWriter;
 
 use super::runtime::unreadable;
-use super::worker::answer_of;
+use super::worker::{Surroundings, answer_of};
 use super::{Runtime, Sandbox, engine_identity};
 use crate::files::Archive;
 use crate::packages::FOLDER;
@@ -42,7 +42,7 @@ impl Sandbox {
             let compiling = async {
                 let mut worker = match resting.take() {
                     Some(worker) => worker,
-                    None => self.worker(runtime, None).await?,
+                    None => self.worker(runtime, Surroundings::default()).await?,
                 };
                 worker.store.set_fuel(Limits::default().fuel)?;
                 let bytecode =

@@ -16,7 +16,8 @@ use super::artifacts::{ensure_private, is_as_checked, mark_checked};
 use super::engines::{self, Linked, engine_identity};
 use super::runtime::Library;
 use super::snapshot::{self, SourceFile};
-use super::{Sandbox, tuning, worker};
+use super::worker::{self, Surroundings};
+use super::{Sandbox, tuning};
 use crate::files::Archive;
 use crate::script::EngineKind;
 use crate::util::disk;
@@ -105,7 +106,7 @@ impl Sandbox {
         let link = |component: &Component| {
             self.report(TASK, IMPORTING, 100);
             let library = Library::of_engine(EngineKind::CPython, Some(files.clone()));
-            let state = worker::state(Arc::new(library), None, self.budget.share());
+            let state = worker::state(Arc::new(library), Surroundings::default(), self.budget.share());
             Ok((engines::linker(component.engine())?, Store::new(component.engine(), state)))
         };
         let engine = zstd::decode_all(ENGINE)?;

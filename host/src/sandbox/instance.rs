@@ -144,7 +144,7 @@ impl Sandbox {
             }
             None => {
                 let starting = async {
-                    preloaded = self.preloaded(runtime, source, &origin.timezone).await?;
+                    preloaded = self.preloaded(runtime, source, origin).await?;
                     Ok(self.free_slot().await)
                 };
                 let started = tokio::select! {

@@ -1,7 +1,7 @@
 //! Starts a script from the memory of an instance that has already imported its packages.
 //!
-//! Invariant: whether a script starts so depends only on its text, its runtime and its zone, never on
-//! what is cached. A replay therefore burns the same fuel on any machine.
+//! Invariant: whether a script starts so depends only on its text, its runtime, its zone and its
+//! folders' names, never on what is cached. A replay therefore burns the same fuel on any machine.
 
 use std::fs::File;
 use std::io::BufWriter;
@@ -12,14 +12,20 @@ use wasmtime::Result;
 
 use super::memory_changes::{self, MemoryChanges};
 use super::runtime::unreadable;
-use super::worker::answer_of;
+use super::worker::{Surroundings, answer_of};
 use super::{Runtime, Sandbox, engine_identity};
 use crate::report::RunError;
 use crate::script::Source;
 use crate::util::disk;
+use crate::world::Origin;
 
 /// Copying a byte into a fresh instance takes about as long as burning this much fuel.
 const FUEL_PER_BYTE: u64 = 4;
+
+struct Import {
+    changes: MemoryChanges,
+    burnt: u64,
+}
 
 impl Sandbox {
     /// The saved [`MemoryChanges`] that a script should start from, if any.
@@ -27,31 +33,33 @@ impl Sandbox {
         self: &Arc<Self>,
         runtime: &Arc<Runtime>,
         source: &Source,
-        timezone: &Option<String>,
+        origin: &Origin,
     ) -> Result<Option<File>, RunError> {
         let mut modules = runtime.library.packages.iter().flat_map(|package| &package.modules);
         if !modules.any(|module| mentions(&source.text, module)) {
             return Ok(None);
         }
         let asking = async {
-            let mut worker = self.worker(runtime, None).await?;
+            let mut worker = self.worker(runtime, Surroundings::default()).await?;
             worker.engine.call_imports(&mut worker.store, &source.text, &source.name).await
         };
         let imports = answer_of(asking.await)?.unwrap_or_default();
         if imports.is_empty() {
             return Ok(None);
         }
+        let around = Surroundings { timezone: origin.timezone.clone(), mounts: origin.mounts.clone() };
         let inputs = serde_json::json!([
             engine_identity(runtime.linked.kind),
             runtime.library.digest,
-            timezone,
+            around.timezone,
+            around.mounts,
             imports
         ]);
         let name = format!("{}.memory", hex::encode(&Sha256::digest(inputs.to_string())[..16]));
         let file = match self.derived.open(&name) {
             Some(file) => file,
             // As a task, so that a script with a short deadline does not undo it each time.
-            None => tokio::spawn(self.clone().preload(runtime.clone(), name, imports, timezone.clone()))
+            None => tokio::spawn(self.clone().preload(runtime.clone(), name, imports, around))
                 .await
                 .map_err(RunError::host)??,
         };
@@ -65,25 +73,35 @@ impl Sandbox {
         runtime: Arc<Runtime>,
         name: String,
         imports: Vec<String>,
-        timezone: Option<String>,
+        around: Surroundings,
     ) -> Result<File, RunError> {
         let _turn = self.preloading.lock().await;
         if let Some(file) = self.derived.open(&name) {
             return Ok(file);
         }
-        let changes = answer_of(self.import(&runtime, &imports, timezone).await)?.flatten();
+        // One import that looks at the world need not cost those before it their snapshot.
+        let (mut pure, mut impure, mut changes) = (0, imports.len() + 1, None);
+        let mut count = imports.len();
+        while count > pure {
+            match answer_of(self.import(&runtime, &imports[..count], around.clone()).await)?.flatten() {
+                Some(import) => (pure, changes) = (count, import.worth_saving()),
+                None => impure = count,
+            }
+            count = pure.midpoint(impure);
+        }
         let save =
             |file: &mut File| changes.as_ref().map_or(Ok(()), |changes| changes.save(BufWriter::new(file)));
         disk::blocking(|| self.derived.keep(&name, save)).map_err(unreadable)
     }
 
+    /// `None` if these imports belong to a run.
     async fn import(
         &self,
         runtime: &Runtime,
         imports: &[String],
-        timezone: Option<String>,
-    ) -> Result<Option<MemoryChanges>> {
-        let mut worker = self.worker(runtime, timezone).await?;
+        around: Surroundings,
+    ) -> Result<Option<Import>> {
+        let mut worker = self.worker(runtime, around).await?;
         let before = memory_changes::copy(&mut worker.store, worker.instance).await?;
         let fuel_before = worker.store.get_fuel()?;
         let has_imported = worker.engine.call_preload(&mut worker.store, imports).await?;
@@ -94,7 +112,13 @@ impl Sandbox {
         }
         let changes = MemoryChanges::since(&before, &mut worker.store, worker.instance).await?;
         tracing::info!("importing {imports:?} burnt {burnt} fuel, and changed {} bytes", changes.bytes());
-        Ok((burnt > changes.bytes() as u64 * FUEL_PER_BYTE).then_some(changes))
+        Ok(Some(Import { changes, burnt }))
+    }
+}
+
+impl Import {
+    fn worth_saving(self) -> Option<MemoryChanges> {
+        (self.burnt > self.changes.bytes() as u64 * FUEL_PER_BYTE).then_some(self.changes)
     }
 }
 

@@ -20,7 +20,8 @@ use super::{Runtime, Sandbox, bindings};
 use crate::report::{ErrorKind, RunError};
 use crate::script::Limits;
 use crate::world::{
-    Answer, Call, CallId, FileHandle, FileOp, FileResult, Micros, Origin, Question, Reply, Until, Wake, World,
+    Answer, Call, CallId, FileHandle, FileOp, FileResult, Micros, Mount, Origin, Question, Reply, Until,
+    Wake, World,
 };
 
 pub(super) struct Worker {
@@ -31,10 +32,17 @@ pub(super) struct Worker {
     _slot: OwnedSemaphorePermit,
 }
 
+/// What a worker shares with the runs that it works for. To look into one of the folders ends it.
+#[derive(Clone, Default)]
+pub(super) struct Surroundings {
+    pub timezone: Option<String>,
+    pub mounts: Vec<Mount>,
+}
+
 impl Sandbox {
-    pub(super) async fn worker(&self, runtime: &Runtime, timezone: Option<String>) -> Result<Worker> {
+    pub(super) async fn worker(&self, runtime: &Runtime, around: Surroundings) -> Result<Worker> {
         let slot = self.free_slot().await;
-        let mut store = runtime.linked.store(state(runtime.library.clone(), timezone, self.budget.share()));
+        let mut store = runtime.linked.store(state(runtime.library.clone(), around, self.budget.share()));
         store.fuel_async_yield_interval(Some(FUEL_PER_TURN))?;
         store.set_fuel(store.data().run.limits.fuel)?;
         let (engine, instance) = runtime.linked.instantiate(&mut store).await?;
@@ -43,7 +51,7 @@ impl Sandbox {
 }
 
 /// Its limits are the defaults, so that what it makes is the same under every config.
-pub(super) fn state(library: Arc<Library>, timezone: Option<String>, share: Share) -> State {
+pub(super) fn state(library: Arc<Library>, around: Surroundings, share: Share) -> State {
     let run = Run {
         world: Box::new(Nowhere),
         limits: Limits::default(),
@@ -51,7 +59,8 @@ pub(super) fn state(library: Arc<Library>, timezone: Option<String>, share: Shar
         output: Output::new(1, 1, None),
         checkpoints: Checkpoints::new(Box::new(|_| None)),
     };
-    let origin = Origin { seed: 0, key: None, now: Timestamp::UNIX_EPOCH, timezone, mounts: Vec::new() };
+    let Surroundings { timezone, mounts } = around;
+    let origin = Origin { seed: 0, key: None, now: Timestamp::UNIX_EPOCH, timezone, mounts };
     State::new(&origin, library, run, share)
 }
 

@@ -3,6 +3,7 @@
 //!
 //! Invariant: whatever an SDK could get wrong in its own way is decided here.
 
+mod cancelled;
 mod functions;
 mod link;
 mod options;
@@ -19,8 +20,9 @@ use serde::Serialize;
 use serde_json::json;
 use serde_json::value::{RawValue, to_raw_value};
 use tokio_util::task::TaskTracker;
-use wasm_exec::{CancellationToken, Executor, Report, Toolbox, Trace};
+use wasm_exec::{CancellationToken, Report, Toolbox, Trace};
 
+use self::cancelled::Cancelled;
 use self::functions::Application;
 use self::link::{Inbox, Link, Message};
 use self::options::{FileName, Run, Start, ToolCall};
@@ -39,6 +41,7 @@ struct Server {
     /// Whose sessions these are.
     name: String,
     under_way: Mutex<HashMap<u64, CancellationToken>>,
+    cancelled: Arc<Cancelled>,
 }
 
 #[derive(Serialize)]
@@ -83,7 +86,7 @@ impl Server {
         let name = start.name.clone();
         let toolbox = start.open(link)?.client(&name);
         toolbox.executor().warm_up();
-        Ok(Self { link: link.clone(), toolbox, name, under_way: Mutex::default() })
+        Ok(Self { link: link.clone(), toolbox, name, under_way: Mutex::default(), cancelled: Arc::default() })
     }
 
     async fn take_requests(self: Arc<Self>, mut inbox: Inbox, tasks: TaskTracker) {
@@ -109,22 +112,29 @@ impl Server {
         }
     }
 
+    fn client(&self, scope: Option<&str>) -> String {
+        scope.map_or_else(|| self.name.clone(), |scope| json!([self.name, scope]).to_string())
+    }
+
     /// Starts a run before it returns, so that a session's scripts keep the order in which they were sent.
     fn begin(&self, message: &Message, cancel: CancellationToken) -> anyhow::Result<Work> {
         let (link, id, toolbox) = (self.link.clone(), message.id, self.toolbox.clone());
-        let executor: Executor = toolbox.executor().clone();
+        let (executor, cancelled) = (toolbox.executor().clone(), self.cancelled.clone());
         let caller = |approves| Arc::new(Application { link: self.link.clone(), request: id, approves });
         Ok(match message.kind.as_str() {
             "run" => {
                 let run: Run = message.parse()?;
-                let (streams, caller) = (run.stream, caller(run.approves));
-                let request = run.into_request(&executor.limits())?.client(&self.name).caller(caller);
-                let mut running = executor.start(request.cancel_on(cancel));
+                let (streams, caller, client) =
+                    (run.stream, caller(run.approves), self.client(run.scope.as_deref()));
+                let request = run.into_request(&executor.limits())?.client(&client).caller(caller);
+                let mut running = executor.start(request.cancel_on(cancel.clone()));
                 async move {
                     while streams && let Some(printed) = running.next_output().await {
                         link.send("output", id, &printed).await;
                     }
-                    ran(&running.report().await)
+                    let report = running.report().await;
+                    cancelled.note(&report, &cancel);
+                    ran(&report)
                 }
                 .boxed()
             }
@@ -145,10 +155,14 @@ impl Server {
             }
             .boxed(),
             "callTool" => {
-                let ToolCall { name, arguments, approves } = message.parse()?;
-                let toolbox = toolbox.caller(caller(approves)).cancel_on(cancel);
+                let ToolCall { name, scope, arguments, approves } = message.parse()?;
+                let toolbox = toolbox
+                    .client(&self.client(scope.as_deref()))
+                    .caller(caller(approves))
+                    .cancel_on(cancel.clone());
                 async move {
                     let reply = toolbox.call(&name, arguments).await;
+                    reply.report.iter().for_each(|report| cancelled.note(report, &cancel));
                     let text = reply.text();
                     let content = reply.text.map(|text| json!({"type": "text", "text": text})).into_iter();
                     let mut content: Vec<_> = content.chain(reply.blocks).collect();
@@ -175,7 +189,7 @@ impl Server {
                     let runs = runs.map(
                         |run| json!({"resume": run.id, "text": run.to_string(), "unsettled": run.unsettled}),
                     );
-                    Ok(to_raw_value(&runs.collect::<Vec<_>>())?)
+                    Ok(to_raw_value(&runs.chain(cancelled.take()).collect::<Vec<_>>())?)
                 }
                 .boxed()
             }

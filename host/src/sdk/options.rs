@@ -47,6 +47,7 @@ pub(super) struct Run {
     now: Option<Timestamp>,
     deterministic: bool,
     record: Option<PathBuf>,
+    pub scope: Option<String>,
     pub stream: bool,
     pub approves: bool,
 }
@@ -55,6 +56,7 @@ pub(super) struct Run {
 #[serde(deny_unknown_fields)]
 pub(super) struct ToolCall {
     pub name: String,
+    pub scope: Option<String>,
     #[serde(default)]
     pub arguments: Map<String, Value>,
     #[serde(default)]

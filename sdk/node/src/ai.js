@@ -12,9 +12,23 @@ import { Sandbox } from "./sandbox.js";
 /** @type {AsyncLocalStorage<any>} What the framework gave the call that is running the script. */
 const outerCall = new AsyncLocalStorage();
 
+/** @type {WeakMap<object, string>} By the user's message that began each turn. */
+const turns = new WeakMap();
+
+/**
+ * One set of tools often serves many users, and the framework does not say whose call this is.
+ * @param {{messages: ai.ModelMessage[]}} call
+ */
+function scopeOfTurn({ messages }) {
+  const start = messages.findLast(({ role }) => role === "user") ?? {};
+  const scope = turns.get(start) ?? crypto.randomUUID();
+  turns.set(start, scope);
+  return scope;
+}
+
 /** @type {typeof api.codeMode} */
 export async function codeMode(tools, settings) {
-  const { server = "tools", readOnly = [], toolApproval, ...options } = { ...settings };
+  const { server = "tools", readOnly = [], toolApproval, scope = scopeOfTurn, ...options } = { ...settings };
   // Nothing else tells which tools the framework would have asked about.
   if (typeof toolApproval !== "object") {
     throw new TypeError(
@@ -36,7 +50,9 @@ export async function codeMode(tools, settings) {
   const offered = (await sandbox.toolDefinitions()).map(({ name, description, inputSchema }) => {
     /** @type {ai.ToolExecuteFunction<any, ToolReply, unknown>} */
     const execute = (input, call) =>
-      outerCall.run(call, () => sandbox.callTool(name, input, { signal: call.abortSignal }));
+      outerCall.run(call, () =>
+        sandbox.callTool(name, input, { signal: call.abortSignal, scope: scope(call) }),
+      );
     return [name, { description, inputSchema: jsonSchema(inputSchema), execute, toModelOutput }];
   });
   const close = () => sandbox.close();

@@ -97,8 +97,8 @@ export class Sandbox {
   }
 
   /** @type {api.Sandbox["callTool"]} */
-  async callTool(name, given, { signal, approve = this.#approve } = {}) {
-    const body = { name, arguments: given, approves: Boolean(approve) };
+  async callTool(name, given, { signal, scope, approve = this.#approve } = {}) {
+    const body = { name, arguments: given, scope, approves: Boolean(approve) };
     return await this.#request("callTool", body, { signal, approve });
   }
 

@@ -119,3 +119,23 @@ test("what cannot work in a script is refused", async () => {
   await assert.rejects(codeMode({ pay }, { toolApproval: { pay: () => "denied" } }), /decide in `approve`/);
   await assert.rejects(codeMode({ pay }, { toolApproval: () => "denied" }), /an entry for each tool/);
 });
+
+test("a session lasts for a turn, and only a named conversation's for longer", async (t) => {
+  const converse = async (tools, user, ...scripts) => {
+    const steps = scripts.map((code, id) => {
+      const input = JSON.stringify({ code, session: "main" });
+      return step("tool-calls", { type: "tool-call", toolCallId: `${id}`, toolName: "execute_code", input });
+    });
+    const model = new MockLanguageModelV4({ doGenerate: steps });
+    const stopWhen = isStepCount(scripts.length);
+    const toolsContext = { execute_code: { user } };
+    const { steps: done } = await generateText({ model, tools, prompt: "Go.", stopWhen, toolsContext });
+    return done.at(-1).toolResults[0].output.text.split("\n")[0];
+  };
+  const [unnamed, named] = [await open(t, {}), await open(t, {}, { scope: ({ context }) => context.user })];
+  for (const tools of [unnamed, named]) {
+    assert.equal(await converse(tools, "ann", "const secret = 1", "typeof secret"), "number");
+    assert.equal(await converse(tools, "bo", "typeof secret"), "undefined");
+  }
+  assert.equal(await converse(named, "ann", "typeof secret"), "number");
+});

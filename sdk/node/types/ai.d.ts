@@ -1,4 +1,4 @@
-import type { Tool, ToolApprovalStatus, ToolSet } from "ai";
+import type { ModelMessage, Tool, ToolApprovalStatus, ToolSet } from "ai";
 import type { Sandbox, SandboxOptions, ToolReply } from "./index.js";
 
 /** Starts a sandbox whose scripts can call `tools`, and gives the four tools that take their place. */
@@ -9,6 +9,8 @@ export interface CodeModeOptions extends Omit<SandboxOptions, "tools"> {
   server?: string;
   /** The names of the tools that change nothing. */
   readOnly?: readonly string[];
+  /** Names the conversation, whose sessions no other sees. By default they last until the next user message. */
+  scope?: (call: { messages: ModelMessage[]; context: unknown }) => string;
   /** As for `generateText`, which does not see a script's calls. `"user-approval"` asks `approve`. */
   toolApproval: Record<string, ToolApprovalStatus>;
 }

@@ -38,7 +38,11 @@ export class Sandbox {
   instructions(): Promise<string>;
 
   /** Answers a model's call to one of those. A mistake of the model's is a reply with `isError`. */
-  callTool(name: string, args?: object, options?: Pick<RunOptions, "signal" | "approve">): Promise<ToolReply>;
+  callTool(
+    name: string,
+    args?: object,
+    options?: Pick<RunOptions, "signal" | "approve" | "scope">,
+  ): Promise<ToolReply>;
 
   /** The runs with writes that an earlier process of this `name` left without a reply. Each is told once. */
   interrupted(): Promise<InterruptedRun[]>;
@@ -105,6 +109,8 @@ export interface RunOptions {
   allowedTools?: readonly string[] | undefined;
   /** Allows only read-only tools, and no changes to granted folders. */
   readOnly?: boolean | undefined;
+  /** Such as a user's or a conversation's id. Each scope has sessions of its own. */
+  scope?: string | undefined;
   /** Runs that name the same session share their variables and files, and take turns. */
   session?: string | undefined;
   /** Clears the session first. */

@@ -112,7 +112,7 @@ impl Packages {
             let specs = self.specs(registry).to_vec();
             match self.config.lock.of(registry) {
                 Some(locked) if locked.specs == specs => self.restore(registry, locked).await?,
-                None if specs.is_empty() => {}
+                None if specs.is_empty() => continue,
                 _ => self.change(registry, specs, &[]).await?,
             }
             self.executor(&self.config)?.prepare(registry.language()).await?;

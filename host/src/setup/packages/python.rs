@@ -53,7 +53,7 @@ pub(super) async fn resolve(
         Err(_) if all_pins != built_in => install(job, &wanted, &built_in, &[]).await,
         download => download,
     }
-    .map_err(|error| anyhow::anyhow!("{error:#}\n{}", limits_hint()))?;
+    .map_err(with_hints)?;
 
     let needs_cpython =
         download.packages.iter().any(|package| NATIVE_PACKAGES.contains(&package.name.as_str()));
@@ -76,13 +76,24 @@ fn pin((name, version): (&str, &str)) -> String {
     format!("{name}=={version}")
 }
 
-fn limits_hint() -> String {
-    let built_in: Vec<_> =
-        cpython::packages().filter(|(name, _)| NATIVE_PACKAGES[..4].contains(name)).map(pin).collect();
-    format!(
-        "hint: a package must have a wheel for Python {PYTHON_VERSION}. These come in one version only: {}",
-        built_in.join(", ")
-    )
+fn with_hints(error: anyhow::Error) -> anyhow::Error {
+    let said = format!("{error:#}");
+    let mut lines = vec![said.clone()];
+    // The last is how pip fails to build, for want of an interpreter.
+    if ["wheel", "No matching distribution", "source distribution", "/dev/null"]
+        .iter()
+        .any(|sign| said.contains(sign))
+    {
+        lines.push(format!("hint: a package must have a wheel for Python {PYTHON_VERSION}"));
+    }
+    let is_named = |(name, _): &(&str, &str)| NATIVE_PACKAGES.contains(name) && said.contains(name);
+    for built_in in cpython::packages().filter(is_named).map(pin) {
+        lines.push(format!("hint: {built_in} is built in, and comes in that one version only"));
+    }
+    anyhow::anyhow!(lines.join(
+        "
+"
+    ))
 }
 
 async fn install(
