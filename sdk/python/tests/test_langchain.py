@@ -11,6 +11,7 @@ from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.types import interrupt
 from wasm_exec.adapters.langchain import code_mode
 
+COUNT = {"code": "globalThis.n = (globalThis.n ?? 0) + 1", "session": "main"}
 IMAGE = "mcp.emit({type: 'image', mimeType: 'image/png', data: 'AP8='})"
 
 
@@ -74,3 +75,15 @@ def test_nothing_runs_without_the_approval_that_it_needs():
     assert "ask a person" in run(tools, "execute_code", {"code": "await servers.tools.pay()"}, middleware=middleware)
     [asked] = run(tools, "refund", {}, middleware=middleware)
     assert (asked.value["action_requests"][0]["name"], ran) == ("refund", [])
+
+
+def test_each_thread_or_else_each_run_has_its_own_sessions():
+    tools = code_mode([], middleware=[])
+
+    def count_twice(**configurable):
+        calls = [AIMessage("", tool_calls=[{"name": "execute_code", "args": COUNT, "id": id}]) for id in "ab"]
+        agent = create_agent(Model(messages=iter([*calls, "done"])), tools)
+        return agent.invoke({"messages": ["go"]}, {"configurable": configurable})["messages"][-2].content
+
+    assert [count_twice(), count_twice()] == ["2", "2"]
+    assert [count_twice(thread_id=thread) for thread in ("ann", "bo", "ann")] == ["2", "2", "4"]

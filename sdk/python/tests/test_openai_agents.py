@@ -5,6 +5,7 @@ from agents import Agent, RunConfig, RunContextWrapper, Runner, function_tool
 from agents.testing import ScriptedModel, assistant_message, function_call
 from wasm_exec.adapters.openai_agents import code_mode
 
+COUNT = {"code": "globalThis.n = (globalThis.n ?? 0) + 1", "session": "main"}
 IMAGE = "mcp.emit({type: 'image', mimeType: 'image/png', data: 'AP8='})"
 
 
@@ -51,3 +52,12 @@ def test_nothing_runs_without_the_approval_that_it_needs():
     for name in "refund", "hidden":
         assert "no tool" in run(tools, "execute_code", {"code": f"await servers.tools.{name}()"})
     assert ([asked.name for asked in run(tools, "refund", {})], ran) == (["refund"], [])
+
+
+def test_each_run_has_its_own_sessions():
+    tools = code_mode([])
+    for _ in range(2):
+        calls = [[function_call("execute_code", COUNT, call_id=id)] for id in "ab"]
+        agent = Agent(name="shop", model=ScriptedModel([*calls, [assistant_message("done")]]), tools=tools)
+        result = asyncio.run(Runner.run(agent, "go", run_config=RunConfig(tracing_disabled=True)))
+        assert result.new_items[3].output == "2"

@@ -72,6 +72,19 @@ def test_a_run_that_ctrl_c_ended_can_be_resumed_after_a_restart():
     assert paid == [1, 2, 3]
 
 
+def test_a_run_whose_report_was_lost_is_listed_once_it_has_stopped():
+    def pay() -> None:
+        raise KeyboardInterrupt
+
+    with Sandbox({"app": [pay]}) as box:
+        with pytest.raises(KeyboardInterrupt):
+            box.run("await servers.app.pay()")
+        deadline = time.monotonic() + 20
+        while not (runs := box.interrupted()) and time.monotonic() < deadline:
+            time.sleep(0.01)
+    assert [call.tool for run in runs for call in run.unsettled] == ["pay"]
+
+
 def test_a_missing_binary_is_named(tmp_path):
     with pytest.raises(SandboxError, match="absent"):
         Sandbox(binary=tmp_path / "absent")

@@ -14,6 +14,7 @@ from pydantic_ai import (
 from pydantic_ai.models.function import FunctionModel
 from wasm_exec.adapters.pydantic_ai import code_mode
 
+COUNT = {"code": "globalThis.n = (globalThis.n ?? 0) + 1", "session": "main"}
 IMAGE = "mcp.emit({type: 'image', mimeType: 'image/png', data: 'AP8='})"
 
 
@@ -74,3 +75,16 @@ def test_a_tool_that_is_hidden_from_a_run_is_hidden_from_its_scripts():
     toolset = code_mode([Tool(lambda: 7, name="secret", prepare=for_ann)])
     assert run(toolset, "execute_code", {"code": "await servers.tools.secret()"}, "ann") == "7"
     assert "no tool" in run(toolset, "execute_code", {"code": "await servers.tools.secret()"}, "bo")
+
+
+def test_each_conversation_has_its_own_sessions():
+    def model(messages, _):
+        last = messages[-1].parts[0]
+        return ModelResponse(
+            [ToolCallPart("execute_code", COUNT) if last.content == "go" else TextPart(last.content[0])]
+        )
+
+    agent = Agent(FunctionModel(model), toolsets=[code_mode([])])
+    first = agent.run_sync("go")
+    other, followed = agent.run_sync("go"), agent.run_sync("go", message_history=first.all_messages())
+    assert (first.output, other.output, followed.output) == ("1", "1", "2")

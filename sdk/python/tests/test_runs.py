@@ -111,7 +111,7 @@ def test_files_can_be_read_after_closing(start):
         box.run("1")
 
 
-def test_sessions_belong_to_a_name(start):
+def test_sessions_belong_to_a_name_and_a_scope(start):
     name = uuid.uuid4().hex
     first, unnamed = start(name=name), start()
     for box in first, unnamed:
@@ -119,6 +119,7 @@ def test_sessions_belong_to_a_name(start):
     first.close()
     assert start(name=name).run("kept", session="s").value == 7
     assert start().run("typeof kept", session="s").value == "undefined"
+    assert unnamed.run("typeof kept", session="s", scope="bo").value == "undefined"
     assert unnamed.run("typeof kept", session="s", reset=True).value == "undefined"
 
 

@@ -70,14 +70,16 @@ class AsyncSandbox:
         name: str,
         arguments: Mapping[str, Any] | None = None,
         *,
+        scope: str | None = None,
         approve: Approver | None = None,
         cancel: Cancellation | None = None,
     ) -> ToolReply:
         """Makes a model's call to one of the definitions. Its mistakes come back as replies that it can act on."""
-        return ToolReply._read(await self._ask(_requests.call_tool(self._client, name, arguments, approve, cancel)))
+        request = _requests.call_tool(self._client, name, arguments, scope, approve, cancel)
+        return ToolReply._read(await self._ask(request))
 
     async def interrupted(self) -> list[InterruptedRun]:
-        """The runs with writes that an earlier child process of this `name` left unfinished. Each is listed once."""
+        """The runs with writes that were cancelled, or that an earlier child of this `name` left. Each comes once."""
         return [InterruptedRun._read(run) for run in await self._ask(Request("interrupted"))]
 
     async def close(self) -> None:

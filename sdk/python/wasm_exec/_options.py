@@ -63,6 +63,8 @@ class RunOptions(TypedDict, total=False):
     """Refuses every tool that is not read-only."""
     session: str | None
     """Runs that share this name keep their variables and files."""
+    scope: str | None
+    """Each scope, such as a user's id, has sessions of its own."""
     reset: bool
     """Clears the session first."""
     resume: str | None

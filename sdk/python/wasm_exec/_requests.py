@@ -35,11 +35,12 @@ def call_tool(
     client: Client,
     name: str,
     arguments: Mapping[str, Any] | None,
+    scope: str | None,
     approve: Approver | None,
     cancel: Cancellation | None,
 ) -> Request:
     approve = approve or client.approve
-    body = {"name": name, "arguments": arguments or {}, "approves": approve is not None}
+    body = {"name": name, "arguments": arguments or {}, "scope": scope, "approves": approve is not None}
     return Request("callTool", body, approve, cancel=cancel)
 
 

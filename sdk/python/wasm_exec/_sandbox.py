@@ -64,14 +64,16 @@ class Sandbox:
         name: str,
         arguments: Mapping[str, Any] | None = None,
         *,
+        scope: str | None = None,
         approve: Approver | None = None,
         cancel: Cancellation | None = None,
     ) -> ToolReply:
         """Makes a model's call to one of the definitions. Its mistakes come back as replies that it can act on."""
-        return ToolReply._read(ask(self._client, _requests.call_tool(self._client, name, arguments, approve, cancel)))
+        request = _requests.call_tool(self._client, name, arguments, scope, approve, cancel)
+        return ToolReply._read(ask(self._client, request))
 
     def interrupted(self) -> list[InterruptedRun]:
-        """The runs with writes that an earlier child process of this `name` left unfinished. Each is listed once."""
+        """The runs with writes that were cancelled, or that an earlier child of this `name` left. Each comes once."""
         return [InterruptedRun._read(run) for run in ask(self._client, Request("interrupted"))]
 
     def close(self) -> None:

@@ -5,6 +5,7 @@ import uuid
 from collections.abc import Sequence
 from contextvars import ContextVar
 from dataclasses import replace
+from itertools import takewhile
 from typing import Any
 
 from langchain.agents.middleware import AgentMiddleware, HumanInTheLoopMiddleware
@@ -42,7 +43,7 @@ def code_mode(
 def _for_model(box: AsyncSandbox, definition: dict[str, Any]) -> BaseTool:
     async def call(runtime: ToolRuntime[Any, Any], **arguments: Any) -> object:
         _RUNTIME.set(runtime)
-        text, images = text_and_images(await box.call_tool(definition["name"], arguments))
+        text, images = text_and_images(await box.call_tool(definition["name"], arguments, scope=_scope(runtime)))
         shown = [{"type": "image", "mime_type": kind, "base64": data} for kind, data in images]
         return [{"type": "text", "text": text}, *shown] if shown else text
 
@@ -51,6 +52,15 @@ def _for_model(box: AsyncSandbox, definition: dict[str, Any]) -> BaseTool:
 
     described = {"name": definition["name"], "description": definition.get("description", "")}
     return StructuredTool(**described, args_schema=definition["inputSchema"], func=call_blocking, coroutine=call)
+
+
+def _scope(runtime: ToolRuntime[Any, Any]) -> str:
+    """The thread, or else this run, which is known by the model's first message in it."""
+    if (thread := runtime.config.get("configurable", {}).get("thread_id")) is not None:
+        return f"thread {thread}"
+    messages = runtime.state.get("messages", []) if isinstance(runtime.state, dict) else []
+    of_this_run = [*takewhile(lambda message: getattr(message, "type", None) in ("ai", "tool"), reversed(messages))]
+    return f"run {(of_this_run and of_this_run[-1].id) or uuid.uuid4()}"
 
 
 def _for_scripts(tool: BaseTool) -> Tool:

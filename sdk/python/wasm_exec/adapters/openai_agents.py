@@ -4,6 +4,7 @@ import copy
 import inspect
 import json
 import uuid
+import weakref
 from collections.abc import Sequence
 from contextvars import ContextVar
 from functools import partial
@@ -20,6 +21,7 @@ from .. import AsyncSandbox, SandboxOptions, Tool, ToolError
 from ._shared import definitions, text_and_images
 
 _CONTEXT: ContextVar[ToolContext[Any]] = ContextVar("context")
+_SCOPES: dict[int, str] = {}
 
 
 def code_mode(
@@ -36,7 +38,7 @@ def code_mode(
         except (ValueError, TypeError):
             return "The arguments must be a JSON object."
         _CONTEXT.set(context)
-        text, images = text_and_images(await box.call_tool(name, parsed))
+        text, images = text_and_images(await box.call_tool(name, parsed, scope=_scope(context)))
         shown = [ToolOutputImage(image_url=f"data:{kind};base64,{data}") for kind, data in images]
         return [ToolOutputText(text=text), *shown] if shown else text
 
@@ -45,6 +47,15 @@ def code_mode(
         for each in definitions(box, [tool.name for tool in direct])
     ]
     return [*offered, *direct]
+
+
+def _scope(context: ToolContext[Any]) -> str:
+    """A tool is told of no conversation and no run, but all the calls of a run share its `usage`."""
+    key = id(context.usage)
+    if key not in _SCOPES:
+        _SCOPES[key] = uuid.uuid4().hex
+        weakref.finalize(context.usage, _SCOPES.pop, key)
+    return _SCOPES[key]
 
 
 def _is_plain(tool: FunctionTool) -> bool:

@@ -80,7 +80,8 @@ class _CodeMode(WrapperToolset[Any]):
         # Through a manager, a script's calls meet the same validators and hooks as the model's.
         hooks = ctx.tool_manager.root_capability if ctx.tool_manager else None
         _MANAGER.set(ToolManager(toolset=self.wrapped, root_capability=hooks, ctx=ctx, tools=tool.scripted))
-        text, images = text_and_images(await tool.box.call_tool(name, tool_args))
+        scope = ctx.conversation_id or ctx.run_id or secrets.token_hex(16)
+        text, images = text_and_images(await tool.box.call_tool(name, tool_args, scope=scope))
         shown = [BinaryContent(base64.b64decode(data), media_type=kind) for kind, data in images]
         return [text, *shown] if shown else text
 
