@@ -5,6 +5,7 @@ import sys
 IS_CPYTHON = sys.implementation.name == "cpython"
 # Where CPython's library is. RustPython's is frozen into it.
 LIBRARY = "/engine/lib/python3.13"
+PACKAGES = "/packages"
 
 
 def repair() -> None:

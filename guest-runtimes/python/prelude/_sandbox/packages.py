@@ -21,9 +21,8 @@ from typing import Any
 import _engine
 
 from . import dataframes
+from . import PACKAGES
 from .stdlib import patch
-
-ROOT = "/packages"
 
 _TEST_FOLDERS = {"test", "tests"}
 # A script that does one of these may change what its imports find, or what they do.
@@ -39,7 +38,7 @@ def install() -> None:
     """Comes after the prelude's last import, which would record that there is no such folder."""
     sys.meta_path.insert(0, _Replaceable("yaml"))
     sys.path_hooks.insert(0, _finder_for)
-    sys.path.append(ROOT)
+    sys.path.append(PACKAGES)
 
 
 class _Replaceable:
@@ -57,7 +56,7 @@ class _Replaceable:
         if name.partition(".")[0] != self.package:
             return None
         if _is_added(self.package):
-            return PathFinder.find_spec(name, path or [ROOT], target)
+            return PathFinder.find_spec(name, path or [PACKAGES], target)
         if name in self.modules:
             return ModuleSpec(name, self)  # type: ignore[arg-type]
         return None
@@ -71,7 +70,7 @@ class _Replaceable:
 
 
 def _finder_for(folder: str) -> FileFinder:
-    if not f"{folder}/".startswith(f"{ROOT}/") or not os.path.isdir(folder):
+    if not f"{folder}/".startswith(f"{PACKAGES}/") or not os.path.isdir(folder):
         raise ImportError("not a folder of the packages", path=folder)
     return _Finder(folder, (_Loader, [".py"]))
 
@@ -125,8 +124,8 @@ def _note_the_year(info: Any, name: str) -> object:
 def is_native(module: str) -> bool:
     """Whether a wheel had this module as machine code, which the host has deleted."""
     entry = re.compile(rf"^{re.escape(module.replace('.', '/'))}\.([\w-]+\.)?(so|pyd),", re.M)
-    for name in os.listdir(ROOT) if os.path.isdir(ROOT) else ():
-        if name.endswith(".dist-info") and os.path.isfile(record := f"{ROOT}/{name}/RECORD"):
+    for name in os.listdir(PACKAGES) if os.path.isdir(PACKAGES) else ():
+        if name.endswith(".dist-info") and os.path.isfile(record := f"{PACKAGES}/{name}/RECORD"):
             with open(record, encoding="utf-8", errors="replace") as file:
                 text = file.read()
             if (".so," in text or ".pyd," in text) and entry.search(text):
@@ -163,7 +162,7 @@ def imports(source: str, name: str) -> list[str]:
 
 
 def _is_added(module: str) -> bool:
-    stem = f"{ROOT}/{module.replace('.', '/')}"
+    stem = f"{PACKAGES}/{module.replace('.', '/')}"
     return bool(module) and (os.path.isdir(stem) or os.path.isfile(f"{stem}.py"))
 
 

@@ -16,7 +16,7 @@ from contextvars import Context
 from types import CellType, CodeType, FunctionType, MethodType
 from typing import Any, NamedTuple
 
-from .. import LIBRARY, engine
+from .. import LIBRARY, PACKAGES, engine
 from .scheduler import Steps, Wait
 
 type Twin = Callable[..., Steps[Any]]
@@ -39,6 +39,13 @@ def call(function: Any, /, *args: Any, **keywords: Any) -> Steps[Any]:
     if twin := _twin_of(function, is_generator=False):
         return (yield from twin(*args, **keywords))
     return function(*args, **keywords)
+
+
+def admit(body: Any) -> None:
+    """Lets a package's thread pause too. A monitor that loops for ever would never give way."""
+    code = getattr(body, "__code__", None)
+    if code and code.co_filename.startswith(f"{PACKAGES}/"):
+        linecache.getlines(code.co_filename)
 
 
 class _Exhausted(NamedTuple):

@@ -112,6 +112,7 @@ def _start(bootstrap: Any, handle: _Handle, daemon: bool = True) -> _Handle:
 def _life(thread: Any, handle: _Handle) -> Steps[None]:
     from . import pausing
 
+    pausing.admit(thread._target or thread.run)
     try:
         yield from pausing.call(thread.run)
     except scheduler.Stuck:
