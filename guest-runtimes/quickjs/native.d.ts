@@ -185,6 +185,7 @@ export interface Native {
   pluralCategory(tag: string, ordinal: boolean, number: string): string;
   pluralCategories(tag: string, ordinal: boolean): string[];
   zoneName(name: string): string | undefined;
+  weekInfo(tag: string): [firstDay: number, weekend: number[]];
   zoneNames(): string[];
   zoneOffset(zone: string, epochMs: number): number;
   /** The run's zone, which does not exist before the snapshot. Offsets are in seconds east. */

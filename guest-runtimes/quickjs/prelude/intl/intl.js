@@ -42,6 +42,15 @@ class Locale {
     return new Locale(native.maximizeLocale(this.#tag));
   }
 
+  getWeekInfo() {
+    const [firstDay, weekend] = native.weekInfo(this.#tag);
+    return { firstDay, weekend: weekend.sort() };
+  }
+
+  get weekInfo() {
+    return this.getWeekInfo();
+  }
+
   toString() {
     return this.#tag;
   }

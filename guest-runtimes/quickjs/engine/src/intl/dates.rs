@@ -1,11 +1,13 @@
 //! Gregorian dates and times, by CLDR pattern.
 
+use icu_calendar::week::WeekInformation;
 use icu_calendar::{Date, Gregorian};
 use icu_datetime::fieldsets::enums::CompositeFieldSet;
 use icu_datetime::pattern::{DateTimePattern, FixedCalendarDateTimeNames};
 use icu_time::zone::models::AtTime;
 use icu_time::zone::{UtcOffset, ZoneNameTimestamp};
 use icu_time::{TimeZone, TimeZoneInfo, ZonedDateTime};
+use rquickjs::convert::List;
 use rquickjs::{Ctx, Object, Result};
 use writeable::TryWriteable;
 
@@ -21,6 +23,7 @@ pub(super) fn install(native: &Object<'_>) -> Result<()> {
         "localZone" => || zone::NAME.as_str(),
         "localOffset" => |epoch_ms: f64| zone::engine_offset_at_instant(epoch_ms as i64),
         "formatDate" => format_date,
+        "weekInfo" => week_info,
     });
     Ok(())
 }
@@ -29,6 +32,12 @@ pub(super) fn install(native: &Object<'_>) -> Result<()> {
 fn zone_offset(ctx: Ctx<'_>, name: String, epoch_ms: f64) -> Result<i32> {
     let instant = zone::equivalent_instant(epoch_ms as i64);
     Ok(jiff::tz::TimeZone::get(&name).or_throw(&ctx)?.to_offset(instant).seconds())
+}
+
+/// The first day and the days of the weekend, from 1 for Monday.
+fn week_info(ctx: Ctx<'_>, tag: String) -> Result<List<(i32, Vec<i32>)>> {
+    let week = WeekInformation::try_new(locale(&ctx, &tag)?.into()).or_throw(&ctx)?;
+    Ok(List((week.first_weekday as i32, week.weekend().map(|day| day as i32).collect())))
 }
 
 fn format_date(
