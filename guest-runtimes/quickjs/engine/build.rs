@@ -16,6 +16,7 @@ const PACKAGES: [(&str, &[&str]); 3] = [
     ("yaml", &["package.json", "dist"]),
 ];
 
+#[expect(clippy::disallowed_methods, reason = "Cargo speaks to a build script through the environment")]
 fn main() -> Result<(), Box<dyn Error>> {
     println!("cargo::rerun-if-changed=bundled");
     let out = PathBuf::from(env::var("OUT_DIR")?);

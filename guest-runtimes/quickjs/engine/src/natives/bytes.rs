@@ -9,6 +9,8 @@ use sha2::Digest;
 
 use crate::convert::{Bytes, OrThrow, Text, View, lend, unknown};
 
+const BROTLI_BUFFER_BYTES: usize = 64 << 10;
+
 pub(super) fn install(native: &Object<'_>) -> Result<()> {
     lend!(native, {
         "encodeUtf8" => encode_utf8,
@@ -61,8 +63,9 @@ fn crc32(input: View<'_>) -> f64 {
 }
 
 fn compress<'js>(ctx: Ctx<'js>, format: String, input: View<'js>, level: u32) -> Result<Bytes> {
-    let (input, level) = (input.as_bytes(), Compression::new(level.min(9)));
+    let (input, quality, level) = (input.as_bytes(), level.min(11), Compression::new(level.min(9)));
     match format.as_str() {
+        "brotli" => drain(&ctx, &mut brotli::CompressorReader::new(input, BROTLI_BUFFER_BYTES, quality, 22)),
         "gzip" => drain(&ctx, &mut flate2::GzBuilder::new().operating_system(3).buf_read(input, level)),
         "deflate" => drain(&ctx, &mut bufread::ZlibEncoder::new(input, level)),
         _ => drain(&ctx, &mut bufread::DeflateEncoder::new(input, level)),
@@ -72,6 +75,7 @@ fn compress<'js>(ctx: Ctx<'js>, format: String, input: View<'js>, level: u32) ->
 fn decompress<'js>(ctx: Ctx<'js>, format: String, input: View<'js>) -> Result<Bytes> {
     let input = input.as_bytes();
     match format.as_str() {
+        "brotli" => drain(&ctx, &mut brotli::Decompressor::new(input, BROTLI_BUFFER_BYTES)),
         "gzip" => drain(&ctx, &mut bufread::MultiGzDecoder::new(input)),
         "deflate" => drain(&ctx, &mut bufread::ZlibDecoder::new(input)),
         _ => drain(&ctx, &mut bufread::DeflateDecoder::new(input)),

@@ -9,10 +9,16 @@ use crate::convert::lend;
 
 const SPARE_STACK_BYTES: usize = 256 << 10;
 
+// Added by our patch to QuickJS.
+unsafe extern "C" {
+    safe fn engine_swap_async_context(next: i32) -> i32;
+}
+
 pub(super) fn install(native: &Object<'_>) -> Result<()> {
     lend!(native, {
         "runJobs" => run_jobs,
         "hasJobs" => has_jobs,
+        "swapAsyncContext" => |next: i32| engine_swap_async_context(next),
         "unwind" => unwind,
         "catchUnwind" => catch_unwind,
         "promiseState" => promise_state,

@@ -6,7 +6,12 @@ use url::{Url, quirks};
 use crate::convert::{OrThrow, Text, lend};
 
 pub(super) fn install(native: &Object<'_>) -> Result<()> {
-    lend!(native, { "parseUrl" => parse, "updateUrl" => update });
+    lend!(native, {
+        "parseUrl" => parse,
+        "updateUrl" => update,
+        "domainToAscii" => |domain: Text<'_>| quirks::domain_to_ascii(&domain.to_str()),
+        "domainToUnicode" => |domain: Text<'_>| quirks::domain_to_unicode(&domain.to_str()),
+    });
     Ok(())
 }
 

@@ -18,7 +18,7 @@ pub(super) struct Code<'js>(Value<'js>);
 impl<'js> Code<'js> {
     /// As in Node, a file of no declared type is an ES module if it only compiles as one.
     pub(super) fn compile(ctx: &Ctx<'js>, path: &str, text: &str) -> Result<Self> {
-        if resolve::is_declared_module(path) {
+        if path.ends_with(".mjs") || resolve::is_declared_module(path) {
             return Self::compile_as(ctx, path, text, true);
         }
         match Self::compile_as(ctx, path, text, false) {

@@ -19,6 +19,7 @@ pub(crate) fn install(native: &Object<'_>) -> Result<()> {
         "resolvePackage" => resolve::resolve,
         "packageText" => |ctx: Ctx<'_>, path: String| text(&path).or_throw(&ctx),
         "loadPackageFile" => load,
+        "loadSource" => load_source,
         "packageAdvice" => |name: Text<'_>| packages::advice(&name.to_str()),
     });
     modules::install(native)
@@ -42,6 +43,10 @@ fn load(ctx: Ctx<'_>, path: String) -> Result<Value<'_>> {
         Code::compile(&ctx, &path, &text(&path).or_throw(&ctx)?)?
     };
     code.instantiate()
+}
+
+fn load_source<'js>(ctx: Ctx<'js>, path: String, source: Text<'js>) -> Result<Value<'js>> {
+    Code::compile(&ctx, &path, &source.to_str())?.instantiate()
 }
 
 fn text(path: &str) -> std::io::Result<String> {

@@ -57,7 +57,7 @@ pub(super) fn resolve<'js>(
     Err(exception.throw())
 }
 
-/// Whether its extension, or the `type` of its package, makes a file an ES module.
+/// Whether the `type` of its package makes a file an ES module.
 pub(super) fn is_declared_module(path: &str) -> bool {
     FOR_IMPORT.resolve("/", path).is_ok_and(|found| found.module_type() == Some(ModuleType::Module))
 }

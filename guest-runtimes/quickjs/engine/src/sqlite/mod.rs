@@ -10,6 +10,7 @@ use std::rc::Rc;
 use rquickjs::convert::List;
 use rquickjs::function::Rest;
 use rquickjs::{Ctx, Error, Exception, Function, Object, Persistent, Result, Value, qjs};
+use rusqlite::config::DbConfig;
 use rusqlite::functions::{Context, FunctionFlags};
 use rusqlite::{Connection, OpenFlags, types};
 
@@ -40,6 +41,10 @@ fn open(ctx: Ctx<'_>, path: String, is_read_only: bool) -> Result<usize> {
     // WASI has no locks. The prelude keeps a script's own connections apart.
     let opened = Connection::open_with_flags_and_vfs(path, flags, "unix-none");
     let opened = Rc::new(opened.map_err(|error| throw(&ctx, error))?);
+    // Otherwise a misspelt column in double quotes would be taken for a string.
+    for misfeature in [DbConfig::SQLITE_DBCONFIG_DQS_DML, DbConfig::SQLITE_DBCONFIG_DQS_DDL] {
+        opened.set_db_config(misfeature, false).map_err(|error| throw(&ctx, error))?;
+    }
     Ok(CONNECTIONS.with_borrow_mut(|all| {
         all.push(Some(opened));
         all.len() - 1
