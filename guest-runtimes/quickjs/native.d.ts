@@ -16,7 +16,7 @@ export interface Answer {
 
 export type Form = "value" | "raw" | "first-text";
 export type Mode = "script" | "session" | "module";
-export type Compression = "gzip" | "deflate" | "deflate-raw";
+export type Compression = "gzip" | "deflate" | "deflate-raw" | "brotli";
 export type AesMode = "cbc-encrypt" | "cbc-decrypt" | "ctr32" | "ctr128";
 export type Loading = "import" | "require";
 /** Not an object: it can only be kept and handed back. */
@@ -63,6 +63,8 @@ export interface Native {
   translate(source: string, mode: Mode): Translation;
   evaluate(code: string, fileName: string): unknown;
   runJobs(): void;
+  /** Returns the number that was current. A job runs with the one under which it was promised. */
+  swapAsyncContext(next: number): number;
   hasJobs(): boolean;
   unwind(): never;
   /** Returns the uncatchable error that ended `body`: that of `unwind`, or an `InternalError`. */
@@ -77,6 +79,7 @@ export interface Native {
   packageText(path: string): string;
   /** Gives a CommonJS file as its function. Nothing has run yet. */
   loadPackageFile(path: string): ((...args: unknown[]) => void) | EsModule;
+  loadSource(path: string, text: string): ReturnType<Native["loadPackageFile"]>;
   packageAdvice(name: string): string;
   moduleRequests(module: EsModule): string[];
   bindRequest(module: EsModule, index: number, target: EsModule): void;
@@ -165,6 +168,8 @@ export interface Native {
   syncData(handle: number): void;
   setTimes(handle: number, accessedSeconds: number, modifiedSeconds: number): void;
 
+  domainToAscii(domain: string): string;
+  domainToUnicode(domain: string): string;
   parseUrl(input: string, base: string | undefined): Record<string, string> | undefined;
   updateUrl(href: string, component: string, value: string): Record<string, string>;
 
@@ -206,6 +211,9 @@ declare global {
   interface ErrorConstructor {
     prepareStackTrace?: (error: unknown, sites: CallSite[]) => unknown;
     stackTraceLimit: number;
+  }
+  interface RegExpConstructor {
+    escape(text: string): string;
   }
   interface JSON {
     rawJSON(text: string): object;

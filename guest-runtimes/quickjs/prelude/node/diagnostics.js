@@ -1,4 +1,4 @@
-// `node:diagnostics_channel` and `node:async_hooks`.
+// `node:diagnostics_channel`.
 
 import { unsupported } from "../runtime/absent.js";
 
@@ -74,43 +74,4 @@ export const diagnosticsChannel = {
   subscribe: (name, subscriber) => channel(name).subscribe(subscriber),
   /** @type {(name: string, subscriber: Subscriber) => boolean} */
   unsubscribe: (name, subscriber) => channel(name).unsubscribe(subscriber),
-};
-
-/** With no storage and no hooks, there is no context for a resource to restore. */
-class AsyncResource {
-  /** @type {(action: Function, type?: string, self?: unknown) => Function} */
-  static bind(action, _type, self) {
-    return self === undefined ? action : action.bind(self);
-  }
-
-  /** @type {(action: Function, self?: unknown) => Function} */
-  bind(action, self) {
-    return AsyncResource.bind(action, undefined, self);
-  }
-
-  /** @type {(action: Function, self?: unknown, ...args: unknown[]) => unknown} */
-  runInAsyncScope(action, self, ...args) {
-    return action.apply(self, args);
-  }
-
-  emitDestroy() {
-    return this;
-  }
-}
-
-const refuseStorage = unsupported("AsyncLocalStorage", "pass the value as an argument");
-
-/** QuickJS carries no context across an `await`, so nothing can be stored. */
-class AsyncLocalStorage {
-  run = refuseStorage;
-  enterWith = refuseStorage;
-
-  getStore() {}
-}
-
-export const asyncHooks = {
-  AsyncResource,
-  AsyncLocalStorage,
-  createHook: unsupported("async_hooks.createHook"),
-  executionAsyncId: unsupported("async_hooks.executionAsyncId"),
 };

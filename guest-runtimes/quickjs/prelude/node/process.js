@@ -1,6 +1,7 @@
 // `process` and `performance`. Neither says anything about the host.
 
 import { native } from "../native.js";
+import { inContext } from "../runtime/async-context.js";
 import { requireFunction } from "../runtime/errors.js";
 import { assertRunning, listener, stop, ticks } from "../runtime/loop.js";
 import { write } from "../runtime/output.js";
@@ -37,7 +38,7 @@ function outputStream(fd) {
 export function nextTick(callback, ...args) {
   requireFunction("callback", callback);
   assertRunning();
-  ticks.push(() => callback(...args));
+  ticks.push(inContext(() => callback(...args)));
 }
 
 const nanoseconds = () => Math.round(native.tick() * 1e6);

@@ -1,5 +1,6 @@
 // `setTimeout` and its kin, `node:timers` and `node:timers/promises`.
 
+import { inContext } from "../runtime/async-context.js";
 import { abortError, requireFunction } from "../runtime/errors.js";
 import { assertRunning, immediates, timers } from "../runtime/loop.js";
 
@@ -31,7 +32,7 @@ export class Timeout {
   constructor(callback, delay, args, repeats) {
     requireFunction("callback", callback);
     const milliseconds = Math.trunc(Number(delay));
-    this.#callback = () => callback.apply(this, args);
+    this.#callback = inContext(() => callback.apply(this, args));
     this.#delay = milliseconds >= 1 && milliseconds <= MAX_DELAY_MS ? milliseconds : 1;
     this.#repeats = repeats;
     this.#schedule();
@@ -96,7 +97,7 @@ export class Immediate {
   constructor(callback, args) {
     requireFunction("callback", callback);
     assertRunning();
-    this.#task = () => callback.apply(this, args);
+    this.#task = inContext(() => callback.apply(this, args));
     immediates.add(this.#task);
   }
 

@@ -1,5 +1,6 @@
 // `node:url`.
 
+import { native } from "../native.js";
 import { unsupported } from "../runtime/absent.js";
 import { codedError } from "../runtime/errors.js";
 import { percentDecode, URL, URLSearchParams } from "../web/url.js";
@@ -14,8 +15,8 @@ export const urlModule = {
   URLSearchParams,
   Url,
   parse,
-  /** @param {string} domain */
-  domainToASCII: (domain) => Object(URL.parse(`http://${domain}`)).hostname ?? "",
+  domainToASCII: (/** @type {unknown} */ domain) => native.domainToAscii(`${domain}`),
+  domainToUnicode: (/** @type {unknown} */ domain) => native.domainToUnicode(`${domain}`),
   /** @type {(url: any, options?: Record<string, boolean>) => string} */
   format(url, { auth = true, search = true, fragment = true, unicode = false } = {}) {
     if (!(url instanceof URL)) return format(typeof url === "string" ? parse(url) : url);

@@ -9,6 +9,7 @@ import { TextDecoder, TextEncoder } from "../web/encoding.js";
 import { deepEqual } from "./deep-equal.js";
 import { parseEnv } from "./env-files.js";
 import { nextTick, process } from "./process.js";
+import { styleText } from "./style-text.js";
 import { customPromisify } from "./timers.js";
 
 /** @param {any} original */
@@ -115,8 +116,7 @@ export const util = {
   /** @type {(a: unknown, b: unknown) => boolean} */
   isDeepStrictEqual: (a, b) => deepEqual(a, b, true),
   stripVTControlCharacters: (/** @type {string} */ text) => text.replace(TERMINAL_CODES, ""),
-  /** Output is never a terminal, and there Node leaves text unstyled too. @type {(style: unknown, text: string) => string} */
-  styleText: (_, text) => text,
+  styleText,
   /** @type {(child: Function, parent: Function) => void} */
   inherits(child, parent) {
     Object.defineProperty(child, "super_", { value: parent, writable: true, configurable: true });

@@ -1,4 +1,4 @@
-// `node:zlib`: gzip and deflate.
+// `node:zlib`: gzip, deflate and Brotli.
 
 import { native } from "../native.js";
 import { unsupported } from "../runtime/absent.js";
@@ -10,7 +10,7 @@ import { Transform } from "./stream.js";
 import { setImmediate } from "./timers.js";
 
 /** @import { Compression } from "../../native.js" */
-/** @typedef {(data: unknown, options?: { level?: number }) => Uint8Array} Operation */
+/** @typedef {(data: unknown, options?: { level?: number, params?: Record<number, number> }) => Uint8Array} Operation */
 
 /** @type {any} */
 const INPUT = Symbol("input");
@@ -32,6 +32,14 @@ const constants = {
   Z_DEFAULT_STRATEGY: 0,
   Z_DEFAULT_WINDOWBITS: 15,
   Z_DEFAULT_CHUNK: 16384,
+  BROTLI_PARAM_MODE: 0,
+  BROTLI_PARAM_QUALITY: 1,
+  BROTLI_PARAM_LGWIN: 2,
+  BROTLI_PARAM_SIZE_HINT: 5,
+  BROTLI_MODE_TEXT: 1,
+  BROTLI_MIN_QUALITY: 0,
+  BROTLI_MAX_QUALITY: 11,
+  BROTLI_DEFAULT_QUALITY: 11,
 };
 
 /** @type {(format: Compression) => Operation} */
@@ -78,8 +86,15 @@ const OPERATIONS = {
   inflate: decompressor("deflate"),
   inflateRaw: decompressor("deflate-raw"),
   unzip: (data) => decompressor(isGzip(toBytes(data)) ? "gzip" : "deflate")(data),
-  brotliCompress: unsupported("Brotli", "use gzip"),
-  brotliDecompress: unsupported("Brotli"),
+  brotliCompress: (data, { params } = {}) =>
+    asBuffer(
+      native.compress(
+        "brotli",
+        toBytes(data),
+        params?.[constants.BROTLI_PARAM_QUALITY] ?? constants.BROTLI_DEFAULT_QUALITY,
+      ),
+    ),
+  brotliDecompress: decompressor("brotli"),
   zstdCompress: unsupported("Zstandard", "use gzip"),
   zstdDecompress: unsupported("Zstandard"),
 };

@@ -2,9 +2,10 @@
 
 import { console } from "../inspect/console.js";
 import { assert } from "../node/assert.js";
+import { asyncHooks } from "../node/async-hooks.js";
 import { bufferModule } from "../node/buffer.js";
 import { cryptoModule } from "../node/crypto.js";
-import { asyncHooks, diagnosticsChannel } from "../node/diagnostics.js";
+import { diagnosticsChannel } from "../node/diagnostics.js";
 import { EventEmitter } from "../node/events.js";
 import { fs } from "../node/fs.js";
 import { os, tty } from "../node/os.js";

@@ -4,7 +4,8 @@ import { native } from "../native.js";
 import { parse } from "../runtime/json.js";
 import { builtIn } from "./built-ins.js";
 import { requireModule } from "./es-modules.js";
-import { folderOf, resolve } from "./resolve.js";
+import { forgetters, loadOwnFile, ownText } from "./own-files.js";
+import { folderOf, isPackageFile, resolve } from "./resolve.js";
 
 /** @import { EsModule } from "../../native.js" */
 /** @typedef {{ exports: any, loaded?: boolean }} Module */
@@ -24,6 +25,11 @@ const cache = Object.create(null);
 /** A file's kind is only known once it is compiled. @type {Map<string, EsModule>} */
 const esModules = new Map();
 
+forgetters.push((path) => delete cache[path] && esModules.delete(path));
+
+/** @param {string} path */
+const compile = (path) => (isPackageFile(path) ? native.loadPackageFile(path) : loadOwnFile(path));
+
 /**
  * Runs a CommonJS or JSON file, once. An ES module is only compiled.
  * @param {string} path
@@ -35,7 +41,7 @@ export function load(path, parent = mainModule) {
   const cached = cache[path];
   if (cached) return cached;
   /** @type {Function | EsModule} */
-  const code = path.endsWith(".json") ? readJson : (esModules.get(path) ?? native.loadPackageFile(path));
+  const code = path.endsWith(".json") ? readJson : (esModules.get(path) ?? compile(path));
   if (typeof code !== "function") {
     esModules.set(path, code);
     return { code };
@@ -80,7 +86,7 @@ function withoutChance(action) {
 
 /** @type {(exports: unknown, require: unknown, module: Module, path: string) => void} */
 function readJson(_exports, _require, module, path) {
-  module.exports = parse(native.packageText(path));
+  module.exports = parse(isPackageFile(path) ? native.packageText(path) : ownText(path));
 }
 
 /**

@@ -6,7 +6,8 @@
 import { native } from "../native.js";
 import { codedError } from "../runtime/errors.js";
 import { load } from "./commonjs.js";
-import { fileUrl, folderOf, isPackageFile, resolve } from "./resolve.js";
+import { forgetters } from "./own-files.js";
+import { fileUrl, folderOf, resolve } from "./resolve.js";
 
 /** @import { EsModule } from "../../native.js" */
 
@@ -24,6 +25,7 @@ const FUNCTION_PROPERTIES = ["length", "name", "prototype", "arguments", "caller
 
 /** @type {Map<string, Entry>} */
 const entries = new Map();
+forgetters.push((path) => entries.delete(path));
 
 /**
  * `pending` is there while a top-level `await` holds the module up.
@@ -159,7 +161,7 @@ export function resolveUrl(specifier, importer) {
 
 native.onDynamicImport((importer, specifier, settlers) => {
   try {
-    const path = resolve(specifier, isPackageFile(importer) ? importer : undefined, "import");
+    const path = resolve(specifier, importer.startsWith("/") ? importer : undefined, "import");
     const { namespace, pending } = importFile(path);
     settlers.resolve(pending ? pending.then(() => namespace) : namespace);
   } catch (error) {

@@ -7,18 +7,22 @@ import { process } from "../node/process.js";
 import { rehearse } from "../runtime/loop.js";
 import { isOwnModule, require, skillName } from "../runtime/modules.js";
 import { importFile } from "./es-modules.js";
-import { isPackageFile, resolve } from "./resolve.js";
+import { isPackageFile, packageName, resolve } from "./resolve.js";
 
 /** @param {string} request `import SPECIFIER` or `require SPECIFIER`. */
 const specifierOf = (request) => request.slice(request.indexOf(" ") + 1);
 
+/** @param {string} specifier */
+const isScriptsCode = (specifier) =>
+  skillName(specifier) !== undefined || (packageName(specifier) === undefined && !isOwnModule(specifier));
+
 /**
- * A skill is code, which the packages that follow it must not overtake.
+ * The packages that follow a skill, or a file of the script's own, must not overtake it.
  * @param {string[]} requests
  */
 export function packageImports(requests) {
-  const skill = requests.findIndex((request) => skillName(specifierOf(request)) !== undefined);
-  const leading = new Set(skill < 0 ? requests : requests.slice(0, skill));
+  const end = requests.map(specifierOf).findIndex(isScriptsCode);
+  const leading = new Set(end < 0 ? requests : requests.slice(0, end));
   return [...leading].filter((request) => !isOwnModule(specifierOf(request)));
 }
 

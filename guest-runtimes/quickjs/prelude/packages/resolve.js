@@ -1,9 +1,10 @@
-// From what an `import` or a `require` names to a file of a package, or to a built-in module.
+// From what an `import` or a `require` names to a file, or to a built-in module.
 
 import { native } from "../native.js";
 import { adviceFor } from "../runtime/absent.js";
 import { codedError } from "../runtime/errors.js";
 import { isBuiltIn } from "./built-ins.js";
+import { findOwnFile } from "./own-files.js";
 
 /** @import { Loading } from "../../native.js" */
 
@@ -31,7 +32,7 @@ export const fileUrl = (path) => `file://${encodeURI(path).replace(/[#?]/g, enco
 /**
  * Gives a file's path, or `node:NAME`.
  * @param {string} specifier
- * @param {string | undefined} importer A package's file. Scripts and skills have none.
+ * @param {string | undefined} importer A file. Scripts and skills have none.
  * @param {Loading} how
  */
 export function resolve(specifier, importer, how) {
@@ -39,11 +40,15 @@ export function resolve(specifier, importer, how) {
   if (isBuiltIn(specifier)) return `node:${specifier}`;
   const wanted = withoutScheme(specifier);
   const name = packageName(wanted);
-  if (importer === undefined && name === undefined && !isPackageFile(wanted)) {
-    const advice = "a script imports no files, only packages, ./servers/SERVER and ./skills/NAME.";
-    throw notFound(how, `Cannot find module '${specifier}': ${advice} Read a file with \`node:fs\`.`);
+  const isFromPackage = importer !== undefined && isPackageFile(importer);
+  if (wanted.startsWith("/") ? !isPackageFile(wanted) : name === undefined && !isFromPackage) {
+    const file = findOwnFile(importer === undefined ? "/tmp" : folderOf(importer), wanted);
+    if (file) return file;
+    const advice =
+      "the sandbox has no such file. A script can also import packages, ./servers/SERVER and ./skills/NAME.";
+    throw notFound(how, `Cannot find module '${specifier}': ${advice}`);
   }
-  const folder = importer === undefined ? INSTALLED : folderOf(importer);
+  const folder = isFromPackage ? folderOf(importer) : INSTALLED;
   const isBundled = name !== undefined && BUNDLED_NAMES.includes(name) && !isPresent(folder, name);
   const home = isBundled ? BUNDLED : folder;
   const found = find(home, wanted, how);

@@ -1,6 +1,7 @@
 // The event loop. As in Node, a run lasts until no request, timer or job is left.
 
 import { native } from "../native.js";
+import { leaveContext } from "./async-context.js";
 import { forgetReads, readClock } from "./timer-clock.js";
 import { TimerQueue } from "./timer-queue.js";
 
@@ -150,6 +151,7 @@ function fireOverdueTimers() {
  * @param {() => void} task
  */
 function perform(task) {
+  leaveContext();
   attempt(task);
   do {
     while (ticks.length > 0) for (const tick of ticks.splice(0)) attempt(tick);

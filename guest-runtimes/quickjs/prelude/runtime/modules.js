@@ -4,7 +4,7 @@ import { ask, callMCPTool, mcp, servers, ToolError } from "../mcp.js";
 import { absenceOf, BUILT_IN, isBuiltIn, moduleModule } from "../packages/built-ins.js";
 import { createRequire } from "../packages/commonjs.js";
 import { importFile } from "../packages/es-modules.js";
-import { isPackageFile, notFound, resolve, withoutScheme } from "../packages/resolve.js";
+import { folderOf, notFound, resolve, withoutScheme } from "../packages/resolve.js";
 
 /** @import { Loading } from "../../native.js" */
 /** @typedef {{ exports: any, namespace: Record<string, any> }} Module What `require` and `import` give. */
@@ -13,7 +13,7 @@ const requirePackage = createRequire(undefined);
 
 moduleModule.createRequire = (/** @type {unknown} */ base) => {
   const path = withoutScheme(`${base}`);
-  return isPackageFile(path) ? createRequire(path) : require;
+  return folderOf(path) === "/tmp" || !path.startsWith("/") ? require : createRequire(path);
 };
 
 const NODE_MODULES = new Map([...BUILT_IN].map(([name, exports]) => [name, fixedModule(exports)]));

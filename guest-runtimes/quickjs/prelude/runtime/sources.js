@@ -25,6 +25,17 @@ let current;
 
 export const currentScript = () => current;
 
+/** @type {Locate} */
+const samePlace = (line, column) => [line, column];
+
+/**
+ * Lets a stack show the frames of a file that a script imports.
+ * @type {(path: string, text: string) => void}
+ */
+export function noteFile(path, text) {
+  sources.set(path, { name: path, path, mode: "module", text, code: text, locate: samePlace });
+}
+
 /**
  * @param {string} text
  * @param {string} name
@@ -34,7 +45,7 @@ export const currentScript = () => current;
 export function compile(text, name, mode) {
   const path = `/tmp/${name.slice(name.lastIndexOf("/") + 1)}`;
   /** @type {Source} */
-  const source = { name, path, mode, text, code: "", locate: (line, column) => [line, column] };
+  const source = { name, path, mode, text, code: "", locate: samePlace };
   if (mode !== "module") current = source;
   const translation = native.translate(text, mode);
   if ("error" in translation) {
@@ -118,7 +129,7 @@ export function toFrames(sites) {
  */
 function packageSource(path) {
   if (!path?.startsWith("/packages/")) return undefined;
-  return { name: path, path, mode: "module", text: "", code: "", locate: (line, column) => [line, column] };
+  return { name: path, path, mode: "module", text: "", code: "", locate: samePlace };
 }
 
 /**
