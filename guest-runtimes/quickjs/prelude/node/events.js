@@ -2,11 +2,14 @@
 
 import { inspect } from "../inspect/inspect.js";
 import { abortError, codedError, requireFunction } from "../runtime/errors.js";
+import { ticks } from "../runtime/loop.js";
 import { oldStyle } from "./old-style.js";
 
 /** @import { AbortSignal } from "../web/events.js" */
 /** @typedef {string | symbol} Name */
 /** @typedef {((...args: any[]) => unknown) & { listener?: Listener }} Listener */
+
+const CAPTURES = Symbol("captureRejections");
 
 /** Packages reach into `_events`, so it is as Node's: a listener or a list for each name. */
 class Emitter {
@@ -61,7 +64,11 @@ class Emitter {
         ? error
         : codedError(Error, "ERR_UNHANDLED_ERROR", `Unhandled error. (${inspect(error)})`);
     }
-    for (const listener of listeners) listener.apply(this, args);
+    for (const listener of listeners) {
+      const result = listener.apply(this, args);
+      if (result instanceof Promise && name !== "error" && Reflect.get(this, CAPTURES))
+        result.catch((error) => ticks.push(() => this.emit("error", error)));
+    }
     return listeners.length > 0;
   }
 
@@ -178,10 +185,11 @@ Object.assign(Emitter.prototype, {
   off: Emitter.prototype.removeListener,
 });
 
-export const EventEmitter = oldStyle(Emitter, (self) => {
+export const EventEmitter = oldStyle(Emitter, (self, options) => {
   // `Child.prototype = new EventEmitter()` must not make all children share their listeners.
   if (!Object.hasOwn(self, "_events")) Object.assign(self, { _events: Object.create(null), _eventsCount: 0 });
   self._maxListeners ??= undefined;
+  if (options?.captureRejections) self[CAPTURES] = true;
 });
 Object.assign(EventEmitter, { EventEmitter });
 

@@ -47,6 +47,40 @@ class FileHandle {
   }
 }
 
+class Dir {
+  #entries;
+
+  /**
+   * @param {unknown} path
+   * @param {unknown} options
+   */
+  constructor(path, options) {
+    this.path = path;
+    /** @type {IteratorObject<Dirent>} */
+    this.#entries = operations.readdir(path, { ...settings(options), withFileTypes: true }).values();
+  }
+
+  readSync() {
+    return this.#entries.next().value ?? null;
+  }
+
+  async read() {
+    return this.readSync();
+  }
+
+  closeSync() {
+    this.#entries = [].values();
+  }
+
+  async close() {
+    this.closeSync();
+  }
+
+  async *[Symbol.asyncIterator]() {
+    yield* this.#entries;
+  }
+}
+
 const HANDLE_METHODS = {
   close: "close",
   stat: "fstat",
@@ -79,6 +113,7 @@ export const fs = {
   constants,
   promises,
   Stats,
+  Dir,
   Dirent,
   ReadStream,
   WriteStream,
@@ -91,8 +126,9 @@ export const fs = {
   openAsBlob: async (path, options) => new Blob([operations.readFile(path)], options),
 };
 
-const absent = ABSENT.map((name) => /** @type {const} */ ([name, unsupported(`fs.${name}`)]));
-for (const [name, operation] of [...Object.entries(operations), ...absent]) {
+const opendir = (/** @type {unknown} */ path, /** @type {unknown} */ options) => new Dir(path, options);
+const absent = Object.fromEntries(ABSENT.map((name) => [name, unsupported(`fs.${name}`)]));
+for (const [name, operation] of Object.entries({ ...operations, opendir, ...absent })) {
   fs[`${name}Sync`] = operation;
   promises[name] = async (/** @type {unknown[]} */ ...args) => Reflect.apply(operation, null, args);
   fs[name] = (/** @type {unknown[]} */ ...args) => {
@@ -121,12 +157,5 @@ Object.assign(promises, {
   open: async (/** @type {unknown[]} */ ...args) => new FileHandle(operations.open(...args)),
   async *glob(/** @type {unknown[]} */ ...args) {
     yield* operations.glob(...args);
-  },
-  /** @type {(path: unknown, options?: unknown) => Promise<AsyncGenerator<unknown>>} */
-  async opendir(path, options) {
-    const entries = operations.readdir(path, { ...settings(options), withFileTypes: true });
-    return (async function* () {
-      yield* entries;
-    })();
   },
 });

@@ -8,6 +8,7 @@ import { codedError, requireFunction } from "../runtime/errors.js";
 import { TextDecoder, TextEncoder } from "../web/encoding.js";
 import { deepEqual } from "./deep-equal.js";
 import { parseEnv } from "./env-files.js";
+import { MIMEParams, MIMEType } from "./mime-type.js";
 import { nextTick, process } from "./process.js";
 import { styleText } from "./style-text.js";
 import { customPromisify } from "./timers.js";
@@ -108,6 +109,8 @@ export const util = {
   callbackify,
   parseArgs,
   parseEnv,
+  MIMEType,
+  MIMEParams,
   TextEncoder,
   TextDecoder,
   format: (/** @type {unknown[]} */ ...values) => formatValues(values),
