@@ -17,8 +17,8 @@ def install() -> None:
     from . import sizes
 
     sizes.install()
-    from . import delimiters, expat, fast_json, sqlite, values, wide_ranges, wording
+    from . import expat, fast_json, sqlite, values, wide_ranges, wording
 
     sys.modules.update(pyexpat=expat, _sqlite3=sqlite)
-    for repair in (delimiters, fast_json, values, wide_ranges, wording):
+    for repair in (fast_json, values, wide_ranges, wording):
         repair.install()

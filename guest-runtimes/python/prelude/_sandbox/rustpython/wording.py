@@ -13,7 +13,7 @@ from ..stdlib import patch
 _WANTS_STR = r"Expected type 'str' but '(\w+)' found\."
 _ANY = ".*"
 # The functions of `re` fail in its own code, which has no source to read.
-_MATCHING = "re|match|fullmatch|search|findall|finditer"
+_MATCHING = "re|match|fullmatch|search|findall|finditer|sub|subn"
 
 # What was being done (see `_operation`), RustPython's message, and CPython's. The first match wins.
 _REWORDINGS = [
@@ -60,6 +60,7 @@ _REWORDINGS = [
         "Strings must be encoded before hashing",
     ),
     ("index|remove", "'.*' is not in list", "list.{}(x): x not in list"),
+    ("print", r"print\(\) argument must be str, (.*)", r"sep and end must be None or a string, \1"),
     ("write", "I/O operation on closed file", r"\g<0>."),
     ("startswith|endswith", _WANTS_STR, r"tuple for {} must only contain str, not \1"),
     (_ANY, r"Expected type '(\w+)' but '(\w+)' found\.", r"must be \1, not \2"),

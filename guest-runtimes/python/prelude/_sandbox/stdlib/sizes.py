@@ -1,6 +1,7 @@
 """Gives `sys.maxsize` its 64-bit value, since scripts use it as "more than any other number"."""
 
 import csv
+import functools
 import sys
 from typing import Any
 
@@ -28,8 +29,9 @@ class _NativeSys:
         return getattr(sys, name)
 
 
-def field_size_limit(new_limit: Any = None) -> int:
-    old = _set_field_size_limit(*(() if new_limit is None else (clamped(new_limit),)))
+@functools.wraps(_set_field_size_limit)
+def field_size_limit(new_limit: Any = ...) -> int:
+    old = _set_field_size_limit(*(() if new_limit is ... else (clamped(new_limit),)))
     return sys.maxsize if old == NATIVE_MAXSIZE else old
 
 

@@ -20,7 +20,7 @@ from .errors import DataError, OperationalError, ProgrammingError, error_for
 
 __name__ = "sqlite3"  # What classes defined here call their module, and so what errors print.
 
-_ONLY_SPACE = re.compile(SPACE.encode() + b"\0", re.DOTALL)
+_ONLY_SPACE = re.compile(SPACE.encode(), re.DOTALL)
 _ISOLATION_LEVELS = ("", "DEFERRED", "IMMEDIATE", "EXCLUSIVE")
 _BUSY, _LOCKED = CONSTANTS["SQLITE_BUSY"], CONSTANTS["SQLITE_LOCKED"]
 _SQL_LENGTH = CONSTANTS["SQLITE_LIMIT_SQL_LENGTH"]
@@ -146,7 +146,7 @@ class Connection:
         if "\0" in sql:
             raise ProgrammingError("the query contains a null character")
         statement, end = self._patiently(database.prepare, encoded, 0)
-        if end < len(encoded) - 1 and not _ONLY_SPACE.match(encoded, end):
+        if end < len(encoded) - 1 and not _ONLY_SPACE.fullmatch(encoded[end:-1]):
             raise ProgrammingError("You can only execute one statement at a time.")
         return statement
 
