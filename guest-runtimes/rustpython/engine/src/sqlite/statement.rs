@@ -56,7 +56,7 @@ impl Statement {
         zelf.bind_one(position, &value, vm)
     }
 
-    /// The short way for a tuple or list of as many plain values as there are parameters.
+    /// The short way for a tuple or list of as many plain values as there are `?` marks.
     /// False if it is anything else.
     #[pymethod]
     fn bind_plain(zelf: &Py<Self>, values: PyObjectRef, vm: &VirtualMachine) -> PyResult<bool> {
@@ -65,7 +65,9 @@ impl Statement {
         let bind_all = |values: &[PyObjectRef]| {
             let count = unsafe { ffi::sqlite3_bind_parameter_count(zelf.statement) };
             let is_plain = |value: &PyObjectRef| plain.iter().any(|kind| value.class().is(*kind));
-            if values.len() != count as usize || !values.iter().all(is_plain) {
+            let is_named =
+                |position| !unsafe { ffi::sqlite3_bind_parameter_name(zelf.statement, position) }.is_null();
+            if values.len() != count as usize || !values.iter().all(is_plain) || (1..=count).any(is_named) {
                 return Ok(false);
             }
             for (position, value) in (1..).zip(values) {

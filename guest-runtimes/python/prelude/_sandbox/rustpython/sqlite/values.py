@@ -65,6 +65,11 @@ def bind(statement: Statement, parameters: Any) -> None:
                 f"{len(names)}, and there are {len(parameters)} supplied."
             )
     for position, name in enumerate(names, 1):
+        if not is_named and name and not name.startswith("?"):
+            raise ProgrammingError(
+                f"Binding {position} ('{name}') is a named parameter, but you supplied a sequence "
+                "which requires nameless (qmark) placeholders."
+            )
         value = _named(parameters, name, position) if is_named else parameters[position - 1]
         if _plain_types_have_adapters or type(value) not in _PLAIN_TYPES:
             value = adapt(value, PrepareProtocol, value)
