@@ -42,7 +42,7 @@ def _complete_ordered_views() -> None:
     empty: OrderedDict[object, object] = OrderedDict()
     keys, values, items = type(empty.keys()), type(empty.values()), type(empty.items())
     for view, interface in ((keys, abc.KeysView), (values, abc.ValuesView), (items, abc.ItemsView)):
-        interface.register(view)  # type: ignore[attr-defined]
+        interface.register(view)
         patch(view, __repr__=show)
     comparisons = ("__eq__", "__lt__", "__le__", "__gt__", "__ge__")
     for view in (keys, items):
