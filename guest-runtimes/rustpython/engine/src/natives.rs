@@ -1,6 +1,6 @@
 //! `_engine`: the host's imports as Python functions, and what needs Rust's reach or speed.
 //!
-//! `../prelude/_engine.pyi` describes it from the Python side.
+//! `python/prelude/_engine.pyi` describes it from the Python side.
 
 use std::borrow::Cow;
 

@@ -5,7 +5,7 @@ use std::ffi::{CStr, CString, c_char, c_int};
 use libsqlite3_sys as ffi;
 use rustpython_vm::builtins::{PyBytes, PyFloat, PyInt, PyStr};
 use rustpython_vm::protocol::PyBuffer;
-use rustpython_vm::{AsObject, Py, PyObject, PyResult, TryFromBorrowedObject, VirtualMachine};
+use rustpython_vm::{Py, PyObject, PyResult, TryFromBorrowedObject, VirtualMachine};
 
 #[derive(Clone, Copy)]
 pub enum Value<'a> {
