@@ -30,6 +30,9 @@ const ENGINES: [(&str, Option<Prelude>, bool); 3] = [
     ("rogue", None, cfg!(feature = "javascript")),
 ];
 
+/// What Linux and macOS give a program's main thread.
+const MAIN_STACK_BYTES: usize = 8 << 20;
+
 struct Prelude {
     folder: &'static str,
     extension: &'static str,
@@ -43,7 +46,15 @@ fn main() -> Result<()> {
     let (out_dir, target) = (PathBuf::from(env::var("OUT_DIR")?), env::var("TARGET")?);
     let cache = env::var_os("WASM_EXEC_BUILD_CACHE").map_or_else(|| out_dir.join("cache"), PathBuf::from);
     fs::create_dir_all(&cache)?;
-    let compiler = snapshot::compiler(tuning::config(), &target)?;
+    let mut config = tuning::config();
+    // In a build script, `cfg!` describes the machine that builds.
+    config.native_unwind_info(target.contains("windows"));
+    let compiler = snapshot::compiler(config, &target)
+        .with_context(|| format!("cannot compile the engines for {target}; build it with `sdk/cross`"))?;
+    if target.contains("windows") {
+        let flag = if target.ends_with("msvc") { "/STACK:" } else { "-Wl,--stack," };
+        println!("cargo::rustc-link-arg-bins={flag}{MAIN_STACK_BYTES}");
+    }
     for (name, prelude, _) in ENGINES.into_iter().filter(|(.., is_wanted)| *is_wanted) {
         embed(name, prelude, &compiler, &cache, &out_dir).with_context(|| format!("preparing {name}"))?;
     }

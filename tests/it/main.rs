@@ -4,6 +4,7 @@ mod cases;
 mod client_conformance;
 mod compare;
 mod config;
+mod container;
 mod differential;
 mod discovery;
 mod engines;

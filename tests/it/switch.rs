@@ -6,7 +6,7 @@ pub mod user;
 use serde_json::{Map, Value, json};
 
 use self::user::{Call, User};
-use crate::support::{Ran, assert_has, repo};
+use crate::support::{BINARY, Ran, assert_has, repo};
 
 const CLAUDE: &str = "user/.claude.json";
 const CURSOR: &str = "user/.cursor/mcp.json";
@@ -41,6 +41,24 @@ fn each_client_gets_its_own_servers_under_the_configs_settings() {
     }
     let unswitched = user.types(&["doctor", "--client", "zed"]).exits(125).stderr;
     assert_has(&unswitched, "wasm-exec init --switch zed");
+}
+
+#[test]
+fn the_entry_outlives_the_cache_that_npx_or_uvx_ran_us_from() {
+    let user = claude_user(&["up"]);
+    // The second switch replaces the copy while the client is running it.
+    let mut sessions = Vec::new();
+    for cache in ["user/.npm/_npx/1f2e", "user/.cache/uv/archive-v0/Xy1"] {
+        let program = user.path(&format!("{cache}/bin/wasm-exec"));
+        std::fs::create_dir_all(program.parent().unwrap()).unwrap();
+        // A file that this process writes could still be open in another test's fork, and then cannot be run.
+        Ran::of(user.program("cp").arg(BINARY).arg(&program)).exits(0);
+        let mut init = user.shell_with(program.to_str().unwrap(), &["init", "--switch", "claude-code"]);
+        assert_has(&Ran::of(&mut init).exits(0).stdout, "home/data/bin/wasm-exec");
+        std::fs::remove_dir_all(user.path(cache)).unwrap();
+        sessions.push(user.open(CLAUDE, ""));
+    }
+    assert!(sessions.iter_mut().all(|session| session.server_names() == "up"));
 }
 
 #[test]

@@ -14,9 +14,9 @@ use crate::report::Report;
 use crate::script::Language;
 use crate::store::appender::{Appender, Sink};
 use crate::tool::{Failure, FailureKind};
-use crate::util::disk;
 use crate::util::text::escape_json_controls;
 use crate::util::units::MIB;
+use crate::util::{disk, owner};
 use crate::world::Target;
 
 /// While the log cannot be written, lines wait in memory. No call leaves by then, and past this
@@ -124,7 +124,13 @@ fn merge(mut first: Value, second: Value) -> Value {
 impl LogFile {
     /// Opened for each write, so that the log can be rotated.
     fn open(&self) -> io::Result<File> {
-        disk::private_file().append(true).create(true).open(&self.path)
+        let needs_closing_off = cfg!(windows) && !self.path.exists();
+        // Windows does not lock a file that is open only for appending.
+        let file = disk::private_file().read(cfg!(windows)).append(true).create(true).open(&self.path)?;
+        if needs_closing_off {
+            owner::make_private(&self.path)?;
+        }
+        Ok(file)
     }
 
     fn write_backlog(&mut self, durably: bool) -> io::Result<()> {

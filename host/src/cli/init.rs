@@ -92,6 +92,11 @@ async fn set_up(args: &Args, out: &mut String) -> anyhow::Result<()> {
         show_variables(&import.variables(), out)?;
         writeln!(out, "\nCheck that the servers start: wasm-exec doctor{config}")?;
     }
+    if let Some(copy) = setup::lasting_copy() {
+        let copy = copy.display();
+        writeln!(out, "\nThis wasm-exec is in a cache that may be cleaned, so clients start a copy: {copy}")?;
+        writeln!(out, "To upgrade that, run `init` from a newer version.")?;
+    }
     Ok(())
 }
 

@@ -9,6 +9,8 @@ mod login;
 mod options;
 mod packages;
 mod progress;
+#[cfg(target_os = "linux")]
+mod reaper;
 mod replay;
 mod run;
 mod sdk;
@@ -82,6 +84,15 @@ enum Command {
 pub fn main() -> ExitCode {
     let Cli { command } = Cli::parse();
     start_logging();
+    #[cfg(target_os = "linux")]
+    if std::process::id() == 1 {
+        match reaper::supervise() {
+            Ok(code) => return code,
+            Err(error) => {
+                tracing::warn!("orphans will not be collected ({error}); start the container with `--init`")
+            }
+        }
+    }
     #[cfg(all(target_os = "linux", target_env = "gnu"))]
     return_large_buffers();
     let mut builder = match command {

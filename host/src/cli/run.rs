@@ -15,7 +15,7 @@ use wasm_exec::{Channel, ErrorKind, Executor, Home, Language, Limits, Report, Re
 use super::options::{ConfigArgs, PolicyArgs, RunLimitArgs};
 use super::{EXIT_HOST, progress, signals, terminal};
 use crate::util::units::{self, MIB};
-use crate::util::{json, text};
+use crate::util::{disk, json, owner, text};
 
 const EXIT_LIMIT: u8 = 124;
 
@@ -125,13 +125,21 @@ async fn copy_files(executor: &Executor, report: &mut Report, folder: &Path) -> 
         let path = std::path::absolute(folder.join(&file.name))?;
         let data = executor.read_file(&report.id, &file.name).await;
         let data = data.with_context(|| format!("`{}` is no longer kept", file.name))?;
+        disk::check_guest_path(&file.name)?;
         let parent = file.name.rsplit_once('/').map_or(Ok(()), |(parent, _)| root.create_dir_all(parent));
         let mut options = OpenOptions::new();
         options.write(true).create(true).truncate(true);
         // It may hold a key, and the cache's copy is as private.
         #[cfg(unix)]
         cap_std::fs::OpenOptionsExt::mode(&mut options, 0o600);
-        let written = parent.and_then(|()| root.open_with(&file.name, &options)?.write_all(&data));
+        let written = parent.and_then(|()| {
+            let needs_closing_off = cfg!(windows) && !root.exists(&file.name);
+            let mut copy = root.open_with(&file.name, &options)?;
+            if needs_closing_off {
+                owner::make_private(&path)?;
+            }
+            copy.write_all(&data)
+        });
         written.with_context(|| format!("cannot write `{}`", path.display()))?;
         file.path = Some(path);
     }

@@ -20,10 +20,19 @@ pub(crate) fn interrupted() -> impl Future<Output = ExitCode> + Send {
     async { futures::future::select_all(listeners).await.0 }
 }
 
-#[cfg(not(unix))]
-pub(crate) async fn interrupted() -> ExitCode {
-    if tokio::signal::ctrl_c().await.is_err() {
-        std::future::pending::<()>().await;
+#[cfg(windows)]
+pub(crate) fn interrupted() -> impl Future<Output = ExitCode> + Send {
+    use tokio::signal::windows::{ctrl_break, ctrl_c, ctrl_close, ctrl_shutdown};
+    let listeners = (ctrl_c(), ctrl_break(), ctrl_close(), ctrl_shutdown());
+    async {
+        let (Ok(mut interrupt), Ok(mut quit), Ok(mut close), Ok(mut shutdown)) = listeners else {
+            return std::future::pending().await;
+        };
+        ExitCode::from(tokio::select! {
+            _ = interrupt.recv() => 130,
+            _ = quit.recv() => 130,
+            _ = close.recv() => 129,
+            _ = shutdown.recv() => 143,
+        })
     }
-    ExitCode::from(130)
 }

@@ -23,6 +23,7 @@ const INHERITED: &[&str] = &["HOME", "LANG", "LC_ALL", "LOGNAME", "PATH", "SHELL
 #[cfg(not(unix))]
 const INHERITED: &[&str] = &[
     "APPDATA",
+    "COMSPEC",
     "HOMEDRIVE",
     "HOMEPATH",
     "LOCALAPPDATA",
@@ -33,6 +34,7 @@ const INHERITED: &[&str] = &[
     "SYSTEMDRIVE",
     "SYSTEMROOT",
     "TEMP",
+    "TMP",
     "USERNAME",
     "USERPROFILE",
 ];

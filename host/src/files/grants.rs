@@ -11,6 +11,7 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use super::permissions;
 use crate::config::Grant;
+use crate::util::disk;
 use crate::world::{Bytes, FileError, FileHandle, FileOp, FileReply, FileResult, FileTimes, Mount, inside};
 
 /// Scripts must not use up the process's descriptors. A file that is opened past this goes by its name.
@@ -118,7 +119,16 @@ fn apply(folder: &Dir, mounted_at: &str, op: &FileOp) -> io::Result<FileReply> {
         FileOp::Stat { .. } => return describe(&folder.metadata(path)?),
         FileOp::List { .. } => return list(folder, path),
         FileOp::Mode { .. } => return Ok(FileReply::Mode(permissions::mode(&folder.metadata(path)?))),
-        FileOp::Read { .. } | FileOp::Sync { .. } | FileOp::SetTimes { .. } => {
+        // There these need the right to write, and a folder needs no syncing.
+        #[cfg(windows)]
+        FileOp::Sync { .. } if folder.metadata(path)?.is_dir() => {}
+        #[cfg(windows)]
+        FileOp::Sync { .. } => return apply_to_file(&open_as(OpenOptions::new().write(true))?, op),
+        #[cfg(windows)]
+        FileOp::SetTimes { .. } => return apply_to_file(&open_as(&permissions::for_setting_times())?, op),
+        FileOp::Read { .. } => return apply_to_file(&open_as(OpenOptions::new().read(true))?, op),
+        #[cfg(unix)]
+        FileOp::Sync { .. } | FileOp::SetTimes { .. } => {
             return apply_to_file(&open_as(OpenOptions::new().read(true))?, op);
         }
         FileOp::Write { offset, .. } => {
@@ -183,14 +193,22 @@ fn append(mut file: &File, data: &[u8]) -> io::Result<()> {
     written
 }
 
-#[cfg(not(unix))]
-fn append(mut file: &File, data: &[u8]) -> io::Result<()> {
-    file.seek(SeekFrom::End(0))?;
-    file.write_all(data)
+#[cfg(windows)]
+fn append(file: &File, mut data: &[u8]) -> io::Result<()> {
+    const END_OF_FILE: u64 = u64::MAX;
+    while !data.is_empty() {
+        match std::os::windows::fs::FileExt::seek_write(file, data, END_OF_FILE)? {
+            0 => return Err(io::ErrorKind::WriteZero.into()),
+            written => data = &data[written..],
+        }
+    }
+    Ok(())
 }
 
 fn relative(mounted_at: &str, path: &str) -> io::Result<String> {
-    Ok(format!(".{}", inside(mounted_at, path).ok_or(io::ErrorKind::CrossesDevices)?))
+    let path = inside(mounted_at, path).ok_or(io::ErrorKind::CrossesDevices)?;
+    disk::check_guest_path(path)?;
+    Ok(format!(".{path}"))
 }
 
 /// Pipes and devices are refused: opening one could block the host for good.
@@ -227,8 +245,8 @@ fn times(found: &Metadata) -> Option<FileTimes> {
 fn identity(found: &Metadata) -> Option<u64> {
     #[cfg(unix)]
     let number = cap_std::fs::MetadataExt::ino(found);
-    #[cfg(not(unix))]
-    let number = 0;
+    #[cfg(windows)]
+    let number = cap_fs_ext::MetadataExt::ino(found);
     let born =
         found.created().ok().and_then(|time| Timestamp::try_from(time.into_std()).ok()).unwrap_or_default();
     Some((number ^ born.as_nanosecond() as u64) & ((1 << 53) - 1))

@@ -77,6 +77,7 @@ impl KeptFiles {
 
 /// A script chose the name, so it is never joined to a path of the host.
 fn write_inside(root: &Dir, name: &str, data: &[u8]) -> io::Result<()> {
+    disk::check_guest_path(name)?;
     if let Some((parent, _)) = name.rsplit_once('/') {
         root.create_dir_with(
             parent,

@@ -24,14 +24,31 @@ pub(super) fn with_mode(found: &Metadata, mode: u32) -> Permissions {
     permissions
 }
 
+#[cfg_attr(windows, expect(unused_variables, reason = "a new one takes after its folder"))]
 pub(super) fn for_new_file(options: &mut OpenOptions, mode: Option<u32>) -> &OpenOptions {
     #[cfg(unix)]
     options.mode(mode.unwrap_or(0o666));
     options
 }
 
+#[cfg_attr(windows, expect(unused_variables, reason = "a new one takes after its folder"))]
 pub(super) fn for_new_dir(builder: &mut DirBuilder, mode: Option<u32>) -> &DirBuilder {
     #[cfg(unix)]
     builder.mode(mode.unwrap_or(0o777));
     builder
+}
+
+/// Of a file or a folder, even a read-only one.
+#[cfg(windows)]
+pub(super) fn for_setting_times() -> OpenOptions {
+    use cap_std::fs::OpenOptionsExt;
+    use windows_sys::Win32::Storage::FileSystem::{
+        FILE_FLAG_BACKUP_SEMANTICS, FILE_GENERIC_READ, FILE_WRITE_ATTRIBUTES,
+    };
+    let mut options = OpenOptions::new();
+    options
+        .read(true)
+        .access_mode(FILE_GENERIC_READ | FILE_WRITE_ATTRIBUTES)
+        .custom_flags(FILE_FLAG_BACKUP_SEMANTICS);
+    options
 }

@@ -7,9 +7,9 @@ use std::sync::{Arc, Mutex};
 
 use crate::report::RunError;
 use crate::store::trace::Event;
-use crate::util::disk;
 use crate::util::sync::lock;
 use crate::util::units::{self, MIB};
+use crate::util::{disk, owner};
 
 /// A script can make events for as long as it runs. This keeps it from filling the disk with them.
 const MAX_FILE_BYTES: usize = 1024 * MIB;
@@ -102,9 +102,8 @@ impl TraceFile {
         disk::create_private_dir(path.parent().unwrap_or(Path::new("")))?;
         let mut file = disk::private_file().write(true).create(true).truncate(true).open(path)?;
         // A file that was already there keeps its mode unless told otherwise.
-        #[cfg(unix)]
-        if file.metadata()?.is_file() {
-            file.set_permissions(std::os::unix::fs::PermissionsExt::from_mode(0o600))?;
+        if path.is_file() {
+            owner::make_private(path)?;
         }
         earlier.iter().try_for_each(|part| file.write_all(part.as_bytes()))?;
         Ok(Self { file, path: path.to_owned(), written_bytes: earlier.iter().map(|part| part.len()).sum() })

@@ -9,7 +9,7 @@ use wasmtime::component::Component;
 use wasmtime::{Engine, Result};
 
 use crate::script::EngineKind;
-use crate::util::disk;
+use crate::util::{disk, owner};
 
 pub(super) struct Artifact {
     name: &'static str,
@@ -141,11 +141,12 @@ pub(super) fn mark_checked(path: &Path) {
 /// Machine code is run only from a folder that nobody else can write to.
 pub(super) fn ensure_private(folder: &Path) -> Result<()> {
     disk::create_private_dir(folder)?;
-    wasmtime::ensure!(is_ours_alone(folder)?, "others can write to `{}`", folder.display());
+    wasmtime::ensure!(!owner::others_can_write(folder)?, "others can write to `{}`", folder.display());
     Ok(())
 }
 
 /// Changes with any write to the file. Unlike the time of modification, that of change cannot be set back.
+/// Windows shows only the former.
 fn stamp(path: &Path) -> io::Result<String> {
     let found = path.metadata()?;
     #[cfg(unix)]
@@ -153,19 +154,7 @@ fn stamp(path: &Path) -> io::Result<String> {
         use std::os::unix::fs::MetadataExt;
         (found.ino(), found.ctime(), found.ctime_nsec())
     };
-    #[cfg(not(unix))]
-    let changed = found.modified()?;
+    #[cfg(windows)]
+    let changed = (disk::file_id(&File::open(path)?)?, found.modified()?);
     Ok(format!("{} {changed:?}", found.len()))
-}
-
-#[cfg(unix)]
-fn is_ours_alone(folder: &Path) -> std::io::Result<bool> {
-    use std::os::unix::fs::MetadataExt;
-    let found = folder.metadata()?;
-    Ok(found.uid() == rustix::process::geteuid().as_raw() && found.mode() & 0o022 == 0)
-}
-
-#[cfg(not(unix))]
-fn is_ours_alone(_: &Path) -> std::io::Result<bool> {
-    Ok(true)
 }

@@ -8,6 +8,7 @@ use wasmtime::{Config, Enabled, Engine, PoolingAllocationConfig, Result, Store};
 
 use super::artifacts::{self, Artifact};
 use super::bindings::{self, EngineIndices};
+use super::memory::MAX_TABLE_ELEMENTS;
 use super::state::State;
 use super::{Sandbox, tuning, wasi};
 use crate::files::Archive;
@@ -102,7 +103,11 @@ impl Linked {
         &self,
         store: &mut Store<State>,
     ) -> Result<(bindings::Engine, wasmtime::component::Instance)> {
+        // This is free, since it burns fuel only where the snapshot is copied and not mapped, as on Windows.
+        let fuel = store.get_fuel()?;
+        store.set_fuel(u64::MAX)?;
         let instance = self.instance.instantiate_async(&mut *store).await?;
+        store.set_fuel(fuel)?;
         Ok((self.exports.load(store, &instance)?, instance))
     }
 }
@@ -122,7 +127,7 @@ pub(super) fn pool_of(slots: u32) -> PoolingAllocationConfig {
         // Besides the engine itself, a component has small modules that wire up its imports.
         .total_core_instances(slots.saturating_mul(8))
         .total_tables(slots.saturating_mul(2))
-        .table_elements(1 << 16)
+        .table_elements(MAX_TABLE_ELEMENTS)
         .max_unused_warm_slots(8)
         // Wiping a few pages by hand is quicker than having the kernel fault them in again.
         .linear_memory_keep_resident(2 * MIB)
@@ -134,13 +139,22 @@ pub(super) fn pool_of(slots: u32) -> PoolingAllocationConfig {
 
 pub(super) fn pooled_engine(mut config: Config, pool: PoolingAllocationConfig) -> Result<Engine, RunError> {
     config
-        .allocation_strategy(pool)
         // Deep enough that the interpreters reach their own, catchable, recursion limits first.
         .max_wasm_stack(64 * MIB)
         .async_stack_size(66 * MIB)
         // Otherwise one deep recursion would leave its whole stack resident.
         .async_stack_zeroing(true);
-    Engine::new(&config).map_err(|error| {
+    let pooled = || Engine::new(config.clone().allocation_strategy(pool));
+    let engine = if cfg!(windows) {
+        // It can share neither snapshots nor stacks, and would commit memory for the tables of every slot.
+        Engine::new(&config)
+    } else if cfg!(target_arch = "aarch64") {
+        // Some of its kernels give a process only 512 GiB of address space.
+        pooled().or_else(|_| Engine::new(&config))
+    } else {
+        pooled()
+    };
+    engine.map_err(|error| {
         RunError::host(format!(
             "cannot reserve address space for the sandbox: {error:#}\n\
              hint: each run reserves over 4 GiB of it without using it; lift `ulimit -v`, and limit memory with `--memory`"

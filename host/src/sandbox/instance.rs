@@ -194,7 +194,8 @@ impl Sandbox {
         };
 
         let survived = outcome.is_ok();
-        let fuel = fuel - store.get_fuel().unwrap_or(0);
+        // A run that ended while its instance was being made has burnt nothing.
+        let fuel = fuel.saturating_sub(store.get_fuel().unwrap_or(0));
         let state = store.data_mut();
         let (value, mut error) = match outcome {
             Ok(Outcome::Finished(value)) => {

@@ -9,6 +9,7 @@ use crate::util::units::{self, MIB};
 
 /// An engine's snapshot is shared until it is written to. This covers what a short script touches.
 const START_BYTES: usize = 8 * MIB;
+pub(super) const MAX_TABLE_ELEMENTS: usize = 1 << 16;
 const BUDGET_SETTING: &str = "`wasmExec.limits.totalMemory`";
 
 pub(super) struct Memory {
@@ -39,9 +40,12 @@ impl Memory {
     }
 
     /// A script that has grown its heap is taken to have written to as much of the snapshot.
+    /// On Windows each instance has its own copy of all of it.
     fn charge(&self, used_bytes: usize) -> usize {
         let grown_bytes = used_bytes - self.snapshot_bytes;
-        START_BYTES + grown_bytes + grown_bytes.min(self.snapshot_bytes) + self.host_bytes
+        let copied_bytes =
+            if cfg!(windows) { self.snapshot_bytes } else { grown_bytes.min(self.snapshot_bytes) };
+        START_BYTES + grown_bytes + copied_bytes + self.host_bytes
     }
 }
 
@@ -65,9 +69,8 @@ impl ResourceLimiterAsync for Memory {
         Ok(true)
     }
 
-    /// The pool already caps tables.
-    async fn table_growing(&mut self, _: usize, _: usize, _: Option<usize>) -> Result<bool> {
-        Ok(true)
+    async fn table_growing(&mut self, _: usize, desired: usize, _: Option<usize>) -> Result<bool> {
+        Ok(desired <= MAX_TABLE_ELEMENTS)
     }
 }
 

@@ -13,7 +13,7 @@ use super::runtime::unreadable;
 use super::state::State;
 
 const WASM_PAGE_BYTES: usize = 64 * 1024;
-/// The operating system's, which is what a fresh instance shares with its snapshot.
+/// The smallest that an operating system has. It is the same on all, since restoring a page burns fuel.
 const PAGE_BYTES: usize = 4096;
 /// Small enough to stay in the processor's cache on its way from the file to the guest.
 const MAX_RANGE_BYTES: usize = 256 * 1024;

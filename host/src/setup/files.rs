@@ -25,7 +25,7 @@ pub(super) fn back_up(file: &Path) -> anyhow::Result<PathBuf> {
         (1..).map(numbered).find(|path| !path.exists()).context("there is no free name for a backup")?;
     let bytes = std::fs::read(file)?;
     let staged = disk::stage(&backup, |copy| copy.write_all(&bytes));
-    let saved = staged.and_then(|staged| Ok(staged.persist_noclobber(&backup)?));
+    let saved = staged.and_then(|staged| staged.persist_noclobber(&backup));
     saved.with_context(|| format!("cannot write the backup `{}`", backup.display()))?;
     Ok(backup)
 }

@@ -11,7 +11,7 @@ use super::clients::Client;
 use super::edit::Change;
 use super::files::{read_if_present, replace};
 use super::rules::ClientRules;
-use super::{OWN_NAME, own_entry};
+use super::{OWN_NAME, own_entry, own_program};
 use crate::config::entry::Entry;
 use crate::config::variables::Environment;
 use crate::config::{Config, Transport, dialect, list, resolve};
@@ -153,7 +153,9 @@ impl Import {
         let root =
             read_if_present(&file).ok().and_then(|text| list(&text, Some(&file), &self.environment).ok());
         let section = client.section(&root.map(|(root, _)| root).unwrap_or_default());
-        let launch = own_entry::launch(&self.path, &self.config, None, self.entries(), &self.environment)?;
+        let program = own_program::lasting_path()?;
+        let launch =
+            own_entry::launch(&program, &self.path, &self.config, None, self.entries(), &self.environment);
         let set = vec![(OWN_NAME.to_owned(), own_entry::written(client, section, &launch))];
         Change { section, set, ..Change::default() }.apply("", &file)
     }

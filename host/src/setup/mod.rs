@@ -7,6 +7,7 @@ mod edit;
 mod files;
 mod import;
 mod own_entry;
+mod own_program;
 mod packages;
 mod rules;
 mod selection;
@@ -18,6 +19,7 @@ use std::path::PathBuf;
 
 pub use self::clients::{Client, PROJECT_FILES};
 pub use self::import::{Found, Import, Outcome};
+pub use self::own_program::lasting_copy;
 pub use self::packages::{ListedPackage, Packages};
 pub use self::servers::{add_server, for_client, log_out, remove_server};
 pub use self::switch::{Moved, Switched, switch};

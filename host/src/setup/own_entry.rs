@@ -4,7 +4,6 @@ use std::collections::BTreeSet;
 use std::path::Path;
 use std::time::Duration;
 
-use anyhow::Context;
 use serde_json::{Value, json};
 
 use super::clients::Client;
@@ -42,14 +41,13 @@ const NETWORK_VARIABLES: [&str; 10] = [
 
 /// What to run, in our own form. It serves `client`'s servers, or else all of the config's.
 pub(super) fn launch<'a>(
+    program: &Path,
     config_path: &Path,
     config: &Config,
     client: Option<Client>,
     servers: impl Iterator<Item = &'a Entry>,
     environment: &Environment,
-) -> anyhow::Result<Entry> {
-    // Desktop clients do not have the shell's PATH.
-    let program = std::env::current_exe().context("cannot tell where this program is")?;
+) -> Entry {
     let mut args = vec!["serve".to_owned(), "--config".to_owned(), config_path.display().to_string()];
     args.extend(client.into_iter().flat_map(|client| ["--client".to_owned(), client.id()]));
     let folder = |name: &str| {
@@ -61,7 +59,7 @@ pub(super) fn launch<'a>(
         NETWORK_VARIABLES.map(str::to_owned).into_iter().filter(|name| environment.get(name).is_some()),
     );
     let run_timeout = Limits::default().replaced_by(&config.settings.limits).timeout();
-    Ok(Entry {
+    Entry {
         command: Some(program.display().to_string()),
         args,
         env: FOLDER_VARIABLES.into_iter().filter_map(folder).collect(),
@@ -69,7 +67,7 @@ pub(super) fn launch<'a>(
         // JavaScript's timers overflow after 24 days.
         timeout: Some(run_timeout.min(Duration::from_hours(24 * 20)) + TIMEOUT_MARGIN),
         ..Entry::default()
-    })
+    }
 }
 
 /// The variables that these servers read and that are set here. The client must pass them on to us.

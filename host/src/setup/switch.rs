@@ -12,7 +12,7 @@ use super::clients::Client;
 use super::edit::{Change, entry_text};
 use super::files::{back_up, read_if_present, replace, set_aside, sha256};
 use super::selection::{Selected, Selector, list_tools};
-use super::{OWN_NAME, own_entry};
+use super::{OWN_NAME, own_entry, own_program};
 use crate::config::entry::Entry;
 use crate::config::resolve::resolve;
 use crate::config::variables::Environment;
@@ -72,10 +72,18 @@ pub async fn switch(client: Client, config_path: &Path) -> anyhow::Result<Switch
     };
     let (our_root, our_listing) = list(&ours, Some(&servers_file), &environment)?;
 
+    let program = own_program::lasting_path()?;
     let launch = |servers: &[&Entry]| {
-        own_entry::launch(&config_path, &config, Some(client), servers.iter().copied(), &environment)
+        own_entry::launch(
+            &program,
+            &config_path,
+            &config,
+            Some(client),
+            servers.iter().copied(),
+            &environment,
+        )
     };
-    let own = resolve(OWN_NAME.into(), Ok(launch(&[])?), &environment);
+    let own = resolve(OWN_NAME.into(), Ok(launch(&[])), &environment);
     let selector = Selector::new(client, &root, &own, &environment)?;
     let mut entries = listing.entries;
     for (name, entry) in &mut entries {
@@ -93,7 +101,7 @@ pub async fn switch(client: Client, config_path: &Path) -> anyhow::Result<Switch
 
     let earlier = our_listing.entries.iter().filter_map(|(_, entry)| entry.as_ref().ok());
     let behind: Vec<_> = earlier.chain(moving.iter().map(|(_, selected)| &selected.entry)).collect();
-    let launch = launch(&behind)?;
+    let launch = launch(&behind);
     let set = moving.iter().map(|(name, selected)| (name.clone(), json!(selected.entry))).collect();
     let start = if ours.is_empty() { "{\n  \"mcpServers\": {}\n}\n" } else { &ours };
     let edited = Change { section: &["mcpServers"], set, ..Change::default() }.apply(start, &servers_file)?;

@@ -213,12 +213,7 @@ impl Skill {
 /// A new skill never replaces a file, even one that appeared a moment ago.
 fn write(path: &Path, contents: &str, replace: bool) -> std::io::Result<()> {
     let staged = disk::stage(path, |file| std::io::Write::write_all(file, contents.as_bytes()))?;
-    if replace {
-        staged.persist(path)?
-    } else {
-        staged.persist_noclobber(path)?
-    };
-    Ok(())
+    if replace { staged.persist(path) } else { staged.persist_noclobber(path) }
 }
 
 fn unseal(source: &str) -> Option<(&str, &str)> {

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, ensure};
 
 use crate::store::Home;
-use crate::util::disk;
+use crate::util::{disk, owner};
 
 /// The format's version. It also lets a scanner for secrets know a token.
 const PREFIX: &str = "wx1_";
@@ -18,7 +18,7 @@ pub(crate) fn load_or_create(home: Option<&Home>) -> anyhow::Result<(String, Opt
     let Some(path) = home.map(|home| home.data.join("http-token")) else { return Ok((token, None)) };
     if !path.exists() {
         let staged = disk::stage(&path, |file| writeln!(file, "{token}"));
-        match staged.and_then(|staged| Ok(staged.persist_noclobber(&path)?)) {
+        match staged.and_then(|staged| staged.persist_noclobber(&path)) {
             // Where two processes race, both read the winner's token.
             Err(error) if error.kind() != ErrorKind::AlreadyExists => return Ok((token, None)),
             _ => {}
@@ -31,11 +31,7 @@ pub(crate) fn load_or_create(home: Option<&Home>) -> anyhow::Result<(String, Opt
 }
 
 fn read(path: &Path) -> anyhow::Result<String> {
-    #[cfg(unix)]
-    ensure!(
-        std::os::unix::fs::MetadataExt::mode(&path.metadata()?) & 0o077 == 0,
-        "other users can read or change it"
-    );
+    ensure!(!owner::others_can_use(path)?, "other users can read or change it");
     let token = std::fs::read_to_string(path)?.trim().to_owned();
     let random = token.strip_prefix(PREFIX).and_then(|digits| hex::decode(digits).ok());
     ensure!(

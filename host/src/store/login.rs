@@ -125,7 +125,7 @@ impl LoginFile {
         let path = self.path()?.with_extension("lock");
         let locking = tokio::task::spawn_blocking(move || {
             path.parent().map(create_private_dir).transpose()?;
-            let file = private_file().create(true).append(true).open(&path)?;
+            let file = private_file().create(true).write(true).truncate(false).open(&path)?;
             file.lock().map(|()| file)
         });
         locking.await?.context("cannot lock the login's file")

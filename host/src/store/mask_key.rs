@@ -45,7 +45,7 @@ fn generate() -> anyhow::Result<Key> {
 fn create(path: &Path) -> anyhow::Result<()> {
     let contents = serde_json::to_vec(&KeyFile { version: VERSION, key: hex::encode(generate()?) })?;
     match disk::stage(path, |file| file.write_all(&contents))?.persist_noclobber(path) {
-        Err(refused) if refused.error.kind() != ErrorKind::AlreadyExists => Err(refused.error.into()),
+        Err(error) if error.kind() != ErrorKind::AlreadyExists => Err(error.into()),
         // Where two processes race, both read the winner's key.
         _ => Ok(()),
     }

@@ -1,23 +1,21 @@
 //! How our files are written: owner-only and whole.
 
-use std::fs::{DirBuilder, DirEntry, File, OpenOptions, TryLockError};
+use std::fs::{DirEntry, File, OpenOptions, TryLockError};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use tokio::runtime::{Handle, RuntimeFlavor};
 
+use super::owner;
+pub(crate) use super::owner::create_private_dir;
+
 const STAGED_PREFIX: &str = ".wasm-exec-staged-";
 
-pub(crate) fn create_private_dir(path: &Path) -> io::Result<()> {
-    let mut builder = DirBuilder::new();
-    #[cfg(unix)]
-    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
-    builder.recursive(true).create(path)
-}
-
-/// Options under which a new file is readable by its owner alone.
+/// Options under which a new file is readable by its owner alone. On Windows it is as private as its
+/// folder, so one outside our own folders needs [`owner::make_private`] too.
 pub(crate) fn private_file() -> OpenOptions {
+    #[cfg_attr(windows, expect(unused_mut, reason = "it has no modes"))]
     let mut options = OpenOptions::new();
     #[cfg(unix)]
     std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
@@ -26,41 +24,76 @@ pub(crate) fn private_file() -> OpenOptions {
 
 /// Replaces a file so that readers, and a crash, see either the old bytes or the new.
 pub(crate) fn write_atomically(path: &Path, contents: &[u8]) -> io::Result<()> {
-    stage(path, |file| file.write_all(contents))?.persist(path)?;
-    Ok(())
+    stage(path, |file| file.write_all(contents))?.persist(path)
 }
 
 /// An owner-only file beside `path`, filled and synced, that is ready to take its place.
-pub(crate) fn stage(
-    path: &Path,
-    fill: impl FnOnce(&mut File) -> io::Result<()>,
-) -> io::Result<tempfile::NamedTempFile> {
+pub(crate) fn stage(path: &Path, fill: impl FnOnce(&mut File) -> io::Result<()>) -> io::Result<Staged> {
     let folder = path.parent().unwrap_or(Path::new(""));
     create_private_dir(folder)?;
     remove_abandoned(folder);
+    let create = |path: &Path| private_file().read(true).write(true).create_new(true).open(path);
     let mut staged = loop {
-        let staged = tempfile::Builder::new().prefix(STAGED_PREFIX).tempfile_in(folder)?;
-        // Where files cannot be locked, none is ever taken for abandoned either.
-        staged.as_file().lock().ok();
+        let staged = tempfile::Builder::new().prefix(STAGED_PREFIX).make_in(folder, create)?;
+        if cfg!(windows) {
+            owner::make_private(staged.path())?;
+        } else {
+            // Where files cannot be locked, none is ever taken for abandoned either.
+            staged.as_file().lock().ok();
+        }
         if staged.path().exists() {
             break staged;
         }
     };
     fill(staged.as_file_mut())?;
     staged.as_file().sync_data()?;
-    Ok(staged)
+    Ok(Staged(staged))
 }
 
-/// A staged file is locked until it is closed, so one that is not was left by a process that was killed.
+/// It is deleted if it is dropped.
+pub(crate) struct Staged(tempfile::NamedTempFile);
+
+impl Staged {
+    pub fn path(&self) -> &Path {
+        self.0.path()
+    }
+
+    pub fn persist(mut self, path: impl AsRef<Path>) -> io::Result<()> {
+        // Unlike `tempfile`'s renaming, this replaces an open file on Windows too.
+        std::fs::rename(self.path(), path)?;
+        self.0.disable_cleanup(true);
+        Ok(())
+    }
+
+    pub fn persist_noclobber(self, path: &Path) -> io::Result<()> {
+        self.0.persist_noclobber(path)?;
+        Ok(())
+    }
+}
+
+/// Staged files that no process holds were left by one that was killed.
 fn remove_abandoned(folder: &Path) {
     for entry in std::fs::read_dir(folder).into_iter().flatten().flatten() {
         if entry.file_name().as_encoded_bytes().starts_with(STAGED_PREFIX.as_bytes())
-            && let Ok(file) = File::open(entry.path())
-            && file.try_lock().is_ok()
+            && let Some(_taken) = take_unheld(&entry.path())
         {
             std::fs::remove_file(entry.path()).ok();
         }
     }
+}
+
+#[cfg(unix)]
+fn take_unheld(path: &Path) -> Option<File> {
+    File::open(path).ok().filter(|file| file.try_lock().is_ok())
+}
+
+/// Here a lock would keep out the file's own readers, but a file can be opened on condition that nobody writes it.
+#[cfg(windows)]
+fn take_unheld(path: &Path) -> Option<File> {
+    use std::os::windows::fs::OpenOptionsExt;
+
+    use windows_sys::Win32::Storage::FileSystem::FILE_SHARE_DELETE;
+    OpenOptions::new().read(true).share_mode(FILE_SHARE_DELETE).open(path).ok()
 }
 
 /// Opens a file, or makes it, and locks it until it is closed. `None` if another holds the lock.
@@ -75,15 +108,34 @@ pub(crate) fn claim(path: &Path, create: bool) -> io::Result<Option<File>> {
 
 /// Whether `file` is still the one at `path`, and was not deleted or replaced while open.
 pub(crate) fn is_at(file: &File, path: &Path) -> bool {
+    let named = File::open(path).and_then(|named| file_id(&named));
+    named.is_ok_and(|named| file_id(file).is_ok_and(|open| open == named))
+}
+
+/// Its device, and its number there.
+pub(crate) fn file_id(file: &File) -> io::Result<(u64, u64)> {
+    #[cfg(windows)]
+    use cap_fs_ext::MetadataExt;
     #[cfg(unix)]
-    use std::os::unix::fs::MetadataExt;
-    match (file.metadata(), path.metadata()) {
-        #[cfg(unix)]
-        (Ok(open), Ok(named)) => (open.dev(), open.ino()) == (named.dev(), named.ino()),
-        #[cfg(not(unix))]
-        (Ok(_), Ok(_)) => true,
-        _ => false,
+    use cap_std::fs::MetadataExt;
+    let found = cap_std::fs::Metadata::from_file(file)?;
+    Ok((found.dev(), found.ino()))
+}
+
+/// Refuses a script's path that Windows would take for another: `a:b` is a hidden part of `a`, `a\b` is
+/// in a folder, and `a.` is `a`.
+pub(crate) fn check_guest_path(path: &str) -> io::Result<()> {
+    let is_misread = |name: &str| {
+        name.contains(['\\', ':', '*', '?', '"', '<', '>', '|'])
+            || (name != "." && name.ends_with(['.', ' ']))
+    };
+    if cfg!(windows) && path.split('/').any(is_misread) {
+        return Err(io::Error::new(
+            io::ErrorKind::InvalidInput,
+            format!("Windows cannot name a file `{path}`"),
+        ));
     }
+    Ok(())
 }
 
 /// Makes a new file's name last through a power cut. Windows needs nothing.

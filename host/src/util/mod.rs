@@ -7,6 +7,9 @@ pub(crate) mod disk;
 pub(crate) mod document;
 pub(crate) mod json;
 pub(crate) mod lenient_json;
+pub(crate) mod owner;
+#[cfg(feature = "mcp")]
+pub(crate) mod program;
 pub(crate) mod sync;
 pub(crate) mod text;
 #[cfg(feature = "mcp")]

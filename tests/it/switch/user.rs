@@ -75,7 +75,11 @@ impl User {
     }
 
     pub fn shell(&self, args: &[&str]) -> Command {
-        let mut command = self.bare(crate::support::BINARY);
+        self.shell_with(crate::support::BINARY, args)
+    }
+
+    pub fn shell_with(&self, program: &str, args: &[&str]) -> Command {
+        let mut command = self.bare(program);
         command.env("WASM_EXEC_HOME", self.path("home")).args(args);
         command
     }

@@ -12,6 +12,7 @@ use crate::packages::spec::name_of;
 use crate::sandbox::{OnProgress, Progress};
 use crate::script::Registry;
 use crate::store::packages::{Files, Locked, Package, hash_files};
+use crate::util::program::{self, Family};
 use crate::util::text::clip;
 
 /// They are held in memory while they are hashed.
@@ -47,6 +48,10 @@ pub(super) struct Downloaded {
     pub native: Vec<String>,
 }
 
+pub(super) fn installer(name: &str) -> Command {
+    program::command(name, std::env::var_os("PATH").as_deref(), None)
+}
+
 impl<'a> Job<'a> {
     pub fn new(
         registry: Registry,
@@ -78,6 +83,7 @@ impl<'a> Job<'a> {
             Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(false),
             child => child.with_context(|| format!("cannot start {installer}"))?,
         };
+        let _family = Family::of(&child)?;
         report(0);
         let output = child.wait_with_output().await;
         report(1);

@@ -2,9 +2,8 @@
 
 use anyhow::{Context, bail, ensure};
 use serde_json::{Value, json};
-use tokio::process::Command;
 
-use super::download::{Download, Downloaded, Job};
+use super::download::{Download, Downloaded, Job, installer};
 use crate::store::packages::Locked;
 
 const FLAGS: [&str; 10] = [
@@ -88,7 +87,7 @@ fn lay_out(job: &Job<'_>, tree: &Value) -> anyhow::Result<()> {
 }
 
 async fn npm(job: &Job<'_>, arguments: &[&str]) -> anyhow::Result<()> {
-    let mut command = Command::new("npm");
+    let mut command = installer("npm");
     command.current_dir(job.path("")).args(arguments).args(FLAGS);
     ensure!(
         job.run("npm", &mut command).await?,

@@ -9,7 +9,7 @@ use std::path::{Component, Path};
 use anyhow::{Context, ensure};
 use tokio::process::Command;
 
-use super::download::{Download, Downloaded, Job};
+use super::download::{Download, Downloaded, Job, installer};
 use crate::packages::cpython::{self, NATIVE_PACKAGES};
 use crate::packages::spec::{is_bare, name_of, normalise_python};
 use crate::script::{EngineKind, Registry};
@@ -18,6 +18,8 @@ use crate::store::packages::Locked;
 /// The older of the two engines' versions.
 const PYTHON_VERSION: &str = "3.13";
 const GLIBC_MINOR: u32 = 28;
+/// On Windows, `python3` is usually a link to its store.
+const PYTHON: &str = if cfg!(windows) { "py" } else { "python3" };
 
 /// `--only-binary` does not stop pip from building a dependency that is given by its URL. With no
 /// interpreter to start, it cannot.
@@ -113,11 +115,11 @@ async fn install(
         command.arg("--").args(specs);
         command
     };
-    let mut uv = Command::new("uv");
+    let mut uv = installer("uv");
     uv.current_dir(job.config_folder).args(["pip", "install", "--link-mode", "copy", "--python-platform"]);
     uv.arg(format!("x86_64-manylinux_2_{GLIBC_MINOR}"));
     let pip = |python| {
-        let mut pip = Command::new(python);
+        let mut pip = installer(python);
         pip.current_dir(job.path("")).args(["-c", RUN_PIP, "install", "--no-compile", "--no-user"]);
         pip.args(["--disable-pip-version-check", "--no-warn-conflicts", "--platform=manylinux2014_x86_64"]);
         pip.args((5..=GLIBC_MINOR).map(|minor| format!("--platform=manylinux_2_{minor}_x86_64")));
@@ -125,7 +127,7 @@ async fn install(
     };
     ensure!(
         job.run("uv", &mut finish(uv)).await?
-            || job.run("pip", &mut pip("python3")).await?
+            || job.run("pip", &mut pip(PYTHON)).await?
             || job.run("pip", &mut pip("python")).await?,
         "Python packages are downloaded by `uv` or `pip`, and neither is on the PATH; install one"
     );

@@ -13,6 +13,7 @@ use super::tail::Tail;
 use super::{lock, unavailable};
 use crate::config::Launch;
 use crate::tool::{Failure, Secret};
+use crate::util::program::{self, Family};
 
 /// How long a server has to end once its input is closed, and then once it is told to.
 const GRACE_AFTER_EOF: Duration = Duration::from_millis(250);
@@ -23,7 +24,7 @@ pub(super) const DRAIN_TIME: Duration = Duration::from_millis(200);
 
 pub(super) struct Process {
     /// Cleared once the process is reaped, because its number may then be reused.
-    group: Mutex<Option<u32>>,
+    group: Mutex<Option<(u32, Family)>>,
     exit_status: OnceLock<String>,
     /// Firing this ends the process, gently at first.
     pub stopping: CancellationToken,
@@ -34,13 +35,14 @@ pub(super) struct Process {
 impl Process {
     pub fn spawn(launch: &Launch, tail: Arc<Tail>) -> Result<(Arc<Self>, ChildStdin, ChildStdout), Failure> {
         let mut child = spawn_tied(command(launch)).map_err(|error| cannot_start(launch, &error))?;
+        let family = Family::of(&child).map_err(|error| cannot_start(launch, &error))?;
         let (Some(stdin), Some(stdout), Some(stderr)) =
             (child.stdin.take(), child.stdout.take(), child.stderr.take())
         else {
             unreachable!("all three streams are piped")
         };
         let process = Arc::new(Self {
-            group: Mutex::new(child.id()),
+            group: Mutex::new(child.id().zip(Some(family))),
             exit_status: OnceLock::new(),
             stopping: CancellationToken::new(),
             exited: CancellationToken::new(),
@@ -94,13 +96,18 @@ impl Process {
             Signal::Terminate => Number::TERM,
             Signal::Kill => Number::KILL,
         };
-        if let Some(group) = lock(&self.group).and_then(|id| Pid::from_raw(id.cast_signed())) {
+        if let Some(group) = lock(&self.group).as_ref().and_then(|(id, _)| Pid::from_raw(id.cast_signed())) {
             let _ = kill_process_group(group, number);
         }
     }
 
-    #[cfg(not(unix))]
-    fn signal(&self, _: Signal) {}
+    /// Closing its input is the only gentle way here.
+    #[cfg(windows)]
+    fn signal(&self, signal: Signal) {
+        if let Signal::Kill = signal {
+            lock(&self.group).take();
+        }
+    }
 }
 
 enum Signal {
@@ -109,7 +116,10 @@ enum Signal {
 }
 
 fn command(launch: &Launch) -> Command {
-    let mut command = Command::new(&launch.command);
+    let search_path =
+        launch.env.iter().chain(&launch.inherited).find(|(name, _)| name.eq_ignore_ascii_case("PATH"));
+    let search_path = search_path.map(|(_, value)| value.expose().as_ref());
+    let mut command = program::command(&launch.command, search_path, launch.cwd.as_deref());
     command
         .args(launch.args.iter().map(Secret::expose))
         .env_clear()
