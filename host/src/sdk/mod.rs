@@ -40,8 +40,14 @@ struct Server {
     toolbox: Toolbox,
     /// Whose sessions these are.
     name: String,
-    under_way: Mutex<HashMap<u64, CancellationToken>>,
+    under_way: Mutex<HashMap<u64, UnderWay>>,
     cancelled: Arc<Cancelled>,
+}
+
+#[derive(Clone, Default)]
+struct UnderWay {
+    cancel: CancellationToken,
+    ended: CancellationToken,
 }
 
 #[derive(Serialize)]
@@ -94,13 +100,16 @@ impl Server {
             match message.kind.as_str() {
                 "return" | "raise" | "reject" => self.link.deliver(message),
                 "cancel" => {
-                    lock(&self.under_way).get(&message.id).into_iter().for_each(CancellationToken::cancel)
+                    if let Some(request) = lock(&self.under_way).get(&message.id) {
+                        request.cancel.cancel();
+                    }
                 }
                 _ => {
-                    let (server, id, cancel) = (self.clone(), message.id, CancellationToken::new());
-                    lock(&self.under_way).insert(id, cancel.clone());
-                    let work = self.begin(&message, cancel);
+                    let (server, id, request) = (self.clone(), message.id, UnderWay::default());
+                    lock(&self.under_way).insert(id, request.clone());
+                    let work = self.begin(&message, request.cancel);
                     tasks.spawn(async move {
+                        let _ends = request.ended.drop_guard();
                         match async { work?.await }.await {
                             Ok(result) => server.link.send("result", id, &result).await,
                             Err(error) => server.link.send("error", id, &format!("{error:#}")).await,
@@ -184,7 +193,12 @@ impl Server {
             }
             "interrupted" => {
                 let name = self.name.clone();
+                let mut stopping: Vec<_> = lock(&self.under_way).values().cloned().collect();
+                stopping.retain(|request| request.cancel.is_cancelled());
                 async move {
+                    for request in stopping {
+                        request.ended.cancelled().await;
+                    }
                     let runs = executor.take_interrupted(&name).await.into_iter();
                     let runs = runs.map(
                         |run| json!({"resume": run.id, "text": run.to_string(), "unsettled": run.unsettled}),

@@ -79,6 +79,7 @@ impl Start {
         );
         let mut config = match &self.config {
             Value::Null => Config::default(),
+            Value::Object(entries) if entries.is_empty() => Config::default(),
             Value::String(path) => Config::load(path)?,
             config => Config::from_json(&config.to_string())?,
         };

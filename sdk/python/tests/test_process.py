@@ -72,16 +72,14 @@ def test_a_run_that_ctrl_c_ended_can_be_resumed_after_a_restart():
     assert paid == [1, 2, 3]
 
 
-def test_a_run_whose_report_was_lost_is_listed_once_it_has_stopped():
+def test_a_run_whose_report_was_lost_is_listed_at_once():
     def pay() -> None:
         raise KeyboardInterrupt
 
     with Sandbox({"app": [pay]}) as box:
         with pytest.raises(KeyboardInterrupt):
             box.run("await servers.app.pay()")
-        deadline = time.monotonic() + 20
-        while not (runs := box.interrupted()) and time.monotonic() < deadline:
-            time.sleep(0.01)
+        runs = box.interrupted()
     assert [call.tool for run in runs for call in run.unsettled] == ["pay"]
 
 
