@@ -9,6 +9,7 @@ Invariant: none of the application's code runs here.
 import contextlib
 import itertools
 import select
+import sys
 import threading
 from collections.abc import Callable
 from queue import Empty, SimpleQueue
@@ -45,7 +46,7 @@ class Link:
         self._has_ended = self._has_reader = False
         # Reentrant, since a signal handler may cancel a run or close the sandbox.
         self._state, self._writing, self._reading = threading.RLock(), threading.RLock(), threading.Lock()
-        if hasattr(select, "poll"):
+        if sys.platform != "win32" and hasattr(select, "poll"):
             self._poller = select.poll()
             self._poller.register(child.fileno(), select.POLLIN)
         else:

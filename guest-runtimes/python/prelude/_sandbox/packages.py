@@ -20,8 +20,7 @@ from typing import Any
 
 import _engine
 
-from . import dataframes
-from . import PACKAGES
+from . import PACKAGES, dataframes
 from .stdlib import patch
 
 _TEST_FOLDERS = {"test", "tests"}
