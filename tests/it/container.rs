@@ -51,6 +51,8 @@ fn orphans_are_collected_and_a_servers_own_status_is_still_told() {
 #[test]
 fn the_exit_code_is_the_commands() {
     let project = Project::empty();
-    let Some(mut command) = as_first_process(&project, &["run", "--fuel", "1000", "-e", "for (;;);"]) else { return };
+    let Some(mut command) = as_first_process(&project, &["run", "--fuel", "1000", "-e", "for (;;);"]) else {
+        return;
+    };
     assert_has(&Ran::of(&mut command).exits(124).stderr, "fuel");
 }

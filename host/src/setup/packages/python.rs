@@ -82,20 +82,17 @@ fn with_hints(error: anyhow::Error) -> anyhow::Error {
     let said = format!("{error:#}");
     let mut lines = vec![said.clone()];
     // The last is how pip fails to build, for want of an interpreter.
-    if ["wheel", "No matching distribution", "source distribution", "/dev/null"]
+    if ["wheel", "No matching distribution", "source distribution", "URL dependency", "/dev/null"]
         .iter()
         .any(|sign| said.contains(sign))
     {
-        lines.push(format!("hint: a package must have a wheel for Python {PYTHON_VERSION}"));
+        lines.push(format!("hint: a package must have a wheel for Python {PYTHON_VERSION} in the registry"));
     }
     let is_named = |(name, _): &(&str, &str)| NATIVE_PACKAGES.contains(name) && said.contains(name);
     for built_in in cpython::packages().filter(is_named).map(pin) {
         lines.push(format!("hint: {built_in} is built in, and comes in that one version only"));
     }
-    anyhow::anyhow!(lines.join(
-        "
-"
-    ))
+    anyhow::anyhow!(lines.join("\n"))
 }
 
 async fn install(
