@@ -18,10 +18,16 @@ pub(super) fn outcome<'a>(call: &RecordedCall, answer: &'a Answer) -> Outcome<&'
         Err(failure) => Outcome::NoEffect(Failure { outcome_unknown: false, ..failure.clone() }),
         Ok(result) => match result::refuse_error(result) {
             Ok(()) => Outcome::Done(Some(result)),
-            Err(failure) if is_write && (may_be_a_batch || !is_rejection(&failure.message)) => {
-                Outcome::Unknown(Some(failure))
+            Err(failure) => {
+                let may_have_worked = may_be_a_batch
+                    || result["_meta"]["wasm-exec/mayHaveEffect"] == true
+                    || !is_rejection(&failure.message);
+                if is_write && may_have_worked {
+                    Outcome::Unknown(Some(failure))
+                } else {
+                    Outcome::NoEffect(failure)
+                }
             }
-            Err(failure) => Outcome::NoEffect(failure),
         },
     }
 }

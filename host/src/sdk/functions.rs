@@ -124,7 +124,11 @@ impl ToolSource for FunctionServer {
                 ("content", json!([])),
                 ("structuredContent", Value::from_iter([("result", value)])),
             ]),
-            _ => json!({"content": [{"type": "text", "text": value}], "isError": true}),
+            _ => json!({
+                "content": [{"type": "text", "text": value}],
+                "isError": true,
+                "_meta": {"wasm-exec/mayHaveEffect": true},
+            }),
         })
     }
 }

@@ -22,7 +22,7 @@ type Function = Arc<dyn Fn(Value) -> BoxFuture<'static, Result<Value, Failure>> 
 /// A [`ToolSource`] made of async closures.
 ///
 /// Each takes one struct, whose fields and doc comments become the tool's parameters. An `Err`
-/// reaches the script as a `ToolError`.
+/// reaches the script as a `ToolError`, and a resume takes it that the function may have had its effect.
 ///
 /// ```
 /// #[derive(serde::Deserialize, schemars::JsonSchema)]
@@ -123,9 +123,11 @@ fn to_result<R: Serialize, E: Display>(returned: Result<R, E>) -> Result<Value, 
             Ok(Value::from_iter([("content", json!([])), ("structuredContent", structured)]))
         }
         Ok(Err(error)) => Err(broke(format!("the function's result is not JSON: {error}"))),
-        Err(error) => {
-            Ok(json!({"content": [{"type": "text", "text": format!("{error:#}")}], "isError": true}))
-        }
+        Err(error) => Ok(json!({
+            "content": [{"type": "text", "text": format!("{error:#}")}],
+            "isError": true,
+            "_meta": {"wasm-exec/mayHaveEffect": true},
+        })),
     }
 }
 
