@@ -1,3 +1,5 @@
+import { inspect } from "node:util";
+
 export class SandboxError extends Error {
   name = "SandboxError";
 }
@@ -16,7 +18,7 @@ export class InvalidArguments extends Error {}
 export function describe(thrown) {
   try {
     const { name, message } = Object(thrown);
-    if (typeof message !== "string") return String(thrown);
+    if (typeof message !== "string") return typeof thrown === "object" ? inspect(thrown) : String(thrown);
     const kind = typeof name === "string" && name !== "Error" ? name : "";
     return [kind, message].filter(Boolean).join(": ") || "Error";
   } catch {

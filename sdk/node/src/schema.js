@@ -1,4 +1,4 @@
-// A Standard Schema as JSON Schema, and its check of a value. Plain JSON Schema is checked by the binary.
+// A Standard Schema as JSON Schema, and its check of a value. The binary checks arguments against plain JSON Schema.
 
 /** @import { Schema, StandardSchema } from "../types/schema.js" */
 

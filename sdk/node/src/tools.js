@@ -6,9 +6,6 @@ import { encode } from "./encode.js";
 import { describe, InvalidArguments } from "./errors.js";
 import { isStandard, toJsonSchema, validate } from "./schema.js";
 
-/** A resume takes "invalid" alone as proof that a write had no effect, so this says that it may have had one. */
-const BAD_RESULT = "the function ran, but its result cannot be used";
-
 /** @type {typeof api.tool} */
 export const tool = (definition) => definition;
 
@@ -48,7 +45,7 @@ export class Tools {
       if (isStandard(outputSchema)) result = await validate(outputSchema, result, Error);
       return encode(result, "result");
     } catch (error) {
-      throw new Error(`${BAD_RESULT}: ${describe(error)}`);
+      throw new Error(`the function ran, but its result cannot be used: ${describe(error)}`);
     }
   }
 }

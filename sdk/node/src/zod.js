@@ -3,11 +3,20 @@
 /**
  * @param {(options: Record<string, unknown>) => object} convert
  * @param {"input" | "output"} side
- * @param {boolean} closesObjects Zod drops a key with a wrong name, and the right one then gets its default.
  * @returns {object}
  */
-export function fromZod(convert, side, closesObjects = side === "input") {
-  let hasIntersection = false;
+export function fromZod(convert, side) {
+  /** The sides of intersections, since nothing would fit two closed objects at once. */
+  const keptOpen = new Set();
+
+  /** @param {any} schema */
+  function keepOpen(schema) {
+    if (!schema || keptOpen.has(schema)) return;
+    keptOpen.add(schema);
+    const { def, innerType, parent } = schema._zod;
+    const sameValue = [def.left, def.right, def.innerType, def.in, def.out, innerType, parent];
+    for (const part of [...sameValue, ...(def.options ?? [])]) keepOpen(part);
+  }
 
   /** @param {{zodSchema: any, jsonSchema: Record<string, unknown>}} node */
   function override({ zodSchema, jsonSchema }) {
@@ -18,11 +27,12 @@ export function fromZod(convert, side, closesObjects = side === "input") {
     }
     if (type === "bigint") jsonSchema.type = "integer";
     if (type === "date") Object.assign(jsonSchema, { type: "string", format: "date-time" });
-    if (type === "object" && closesObjects) jsonSchema.additionalProperties ??= false;
-    if (type === "intersection") hasIntersection = true;
+    if (side === "output") return;
+    // Zod drops a key with a wrong name, and the right one then gets its default.
+    if (type === "object" && !keptOpen.has(zodSchema)) jsonSchema.additionalProperties ??= false;
+    if (type === "intersection") keepOpen(zodSchema);
   }
 
   const converted = convert({ unrepresentable: "any", override });
-  // Nothing would fit two closed objects at once.
-  return closesObjects && hasIntersection ? fromZod(convert, side, false) : converted;
+  return keptOpen.size > 0 ? convert({ unrepresentable: "any", override }) : converted;
 }

@@ -67,6 +67,8 @@ test("an unknown key is refused at any depth, unless the schema is open to it", 
     [a.optional(), "invalid_arguments"],
     [a.loose(), undefined],
     [a.and(b), undefined],
+    [a.describe("A").and(b.or(z.object({ c: z.number() }))), undefined],
+    [z.object({ a: z.number(), both: a.and(b).optional() }), "invalid_arguments"],
   ]) {
     const box = await open(t, { take: { inputSchema: z.object({ item }), run: () => {} } });
     const { calls } = await box.run("await servers.app.take(mcp.input)", { input: { item: { a: 1, b: 2 } } });
@@ -166,10 +168,17 @@ test("a read-only run calls only read-only functions", async (t) => {
   );
 });
 
-test("a write whose result cannot be sent is not repeated by a resume", async (t) => {
-  let calls = 0;
-  const box = await open(t, { pay: { run: () => ({ number: ++calls, at: new Date("never") }) } });
-  const { resume, unsettled } = await box.run("await servers.app.pay()");
-  await box.run("await servers.app.pay()", { resume });
-  assert.deepEqual([calls, unsettled.length], [1, 1]);
+test("a write that fails after its work is not repeated by a resume", async (t) => {
+  for (const finish of [() => new Date("never"), () => new Date("never").toISOString()]) {
+    let calls = 0;
+    const box = await open(t, { pay: { run: () => ({ number: ++calls, at: finish() }) } });
+    const { resume, unsettled } = await box.run("await servers.app.pay()");
+    await box.run("await servers.app.pay()", { resume });
+    assert.deepEqual([calls, unsettled.length], [1, 1]);
+  }
+});
+
+test("a thrown object keeps its contents", async (t) => {
+  const box = await open(t, { fail: { run: () => Promise.reject({ code: 5 }) } });
+  assert.match((await box.run("await servers.app.fail()")).error.message, /code: 5/);
 });

@@ -151,6 +151,35 @@ def test_a_replay_calls_nothing(start, tmp_path):
     assert (box.replay(tmp_path / "trace").value, calls) == (report.value, [1])
 
 
+def test_an_exception_after_the_work_is_no_refusal(start):
+    charged = []
+
+    def charge() -> int:
+        charged.append(1)
+        return int("12.5")
+
+    box = start(charge)
+    failed = box.run("await servers.app.charge()")
+    box.run("await servers.app.charge()", resume=failed.resume)
+    assert (charged, len(failed.unsettled)) == ([1], 1)
+
+
+def test_marks_are_found_on_a_callable_object_and_can_be_taken_back(start):
+    class Refund:
+        @tool(needs_approval=True)
+        def __call__(self) -> None:
+            pass
+
+    @tool(read_only=True)
+    def query() -> None:
+        pass
+
+    box = start(tool(Refund(), name="refund"), tool(query, read_only=False))
+    assert box.run("await servers.app.refund()").calls[0].error == "denied"
+    assert box.run("await mcp.call('app', 'query')").ok
+    assert not box.run("await mcp.call('app', 'query')", read_only=True).ok
+
+
 def test_approval(start):
     deleted, asked = [], []
 

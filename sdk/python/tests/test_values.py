@@ -1,6 +1,8 @@
 from __future__ import annotations
 
 import enum
+import io
+import sqlite3
 import uuid
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta, timezone
@@ -74,6 +76,14 @@ def test_results_become_json(returning, value, expected):
     assert (report.error, report.value) == (None, expected)
 
 
+def row_of(query):
+    database = sqlite3.connect(":memory:")
+    database.row_factory = sqlite3.Row
+    row = database.execute(query).fetchone()
+    database.close()
+    return row
+
+
 CYCLE = []
 CYCLE.append(CYCLE)
 
@@ -92,6 +102,8 @@ CYCLE.append(CYCLE)
         {1: "a", "1": "b"},
         ["\ud800"],
         CYCLE,
+        io.BytesIO(b"a\nb"),
+        row_of("select 1 as id, 2 as id"),
     ],
 )
 def test_what_json_cannot_hold_is_an_error(returning, value):

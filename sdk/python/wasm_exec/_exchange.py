@@ -91,7 +91,6 @@ class Exchange:
         try:
             body = encode(value is True if question.kind == "approve" else value)
         except Exception as error:
-            # The wording keeps a resume from taking this for a refusal.
             self.refuse(question, ToolError(f"the function completed, but its result cannot be JSON: {error}"))
         else:
             self.link.answer("return", question.number, body)

@@ -2,6 +2,7 @@
 
 import base64
 import dataclasses
+import io
 import json
 import math
 from collections.abc import Iterator, Mapping, Sequence, Set, ValuesView
@@ -55,7 +56,7 @@ def _plain(value: object) -> object:
         if len(entries) < len(value):
             raise ValueError("two keys of a dict are the same as text")
         return entries
-    if isinstance(value, (list, tuple, Iterator)):
+    if isinstance(value, (list, tuple)) or (isinstance(value, Iterator) and not isinstance(value, io.IOBase)):
         return [_plain(item) for item in value]
     return _plain(_simpler(value))
 
@@ -69,7 +70,7 @@ def _key(key: object) -> str:
 
 def _simpler(value: Any) -> object:
     """One step towards JSON."""
-    if isinstance(value, type):
+    if isinstance(value, type | io.IOBase):
         raise _no_form(value)
     if serializer := getattr(value, "__pydantic_serializer__", None):
         _refuse_nan(serializer.to_python(value, warnings=False))
@@ -84,7 +85,10 @@ def _simpler(value: Any) -> object:
         return base64.b64encode(value).decode()
     # The second is a database's row.
     if isinstance(value, Mapping) or (isinstance(value, Sequence) and hasattr(value, "keys")):
-        return dict(value)
+        entries = dict(value)
+        if len(entries) < len(value):
+            raise ValueError(f"a `{type(value).__name__}` has two columns of one name; rename one")
+        return entries
     if isinstance(value, Sequence | Set | ValuesView):
         return list(value)
     _refuse_nan(value)

@@ -46,6 +46,7 @@ class Link:
         self._has_ended = self._has_reader = False
         # Reentrant, since a signal handler may cancel a run or close the sandbox.
         self._state, self._writing, self._reading = threading.RLock(), threading.RLock(), threading.Lock()
+        self._poller: Any = None
         if sys.platform != "win32" and hasattr(select, "poll"):
             self._poller = select.poll()
             self._poller.register(child.fileno(), select.POLLIN)

@@ -44,19 +44,19 @@ Servers = Mapping[str, Iterable[Tool | Callable[..., object]]]
 
 @overload
 def tool(
-    function: Function, /, *, name: str | None = None, read_only: bool = False, needs_approval: bool = False
+    function: Function, /, *, name: str | None = None, read_only: bool = ..., needs_approval: bool = ...
 ) -> Function: ...
 @overload
 def tool(
-    *, name: str | None = None, read_only: bool = False, needs_approval: bool = False
+    *, name: str | None = None, read_only: bool = ..., needs_approval: bool = ...
 ) -> Callable[[Function], Function]: ...
 def tool(
     function: Function | None = None,
     /,
     *,
     name: str | None = None,
-    read_only: bool = False,
-    needs_approval: bool = False,
+    read_only: bool | None = None,
+    needs_approval: bool | None = None,
 ) -> Function | Callable[[Function], Function]:
     """Marks a function, which can still be called as before. One that needs no mark is a tool without this.
 
@@ -75,7 +75,7 @@ def tool(
 
         marked = functools.wraps(function, updated=())(call_async if is_async(function) else call)
         marks = {"name": name, "read_only": read_only, "needs_approval": needs_approval}
-        setattr(marked, MARKS, {key: value for key, value in marks.items() if value})
+        setattr(marked, MARKS, {key: value for key, value in marks.items() if value is not None})
         return cast(Function, marked)
 
     return mark if function is None else mark(function)
@@ -95,7 +95,7 @@ def _from_function(function: Callable[..., object]) -> Tool:
     layers = _layers(function)
     marks: dict[str, Any] = {}
     for layer in reversed(layers):
-        marks |= getattr(layer, MARKS, {})
+        marks |= getattr(type(layer).__call__, MARKS, {}) | getattr(layer, MARKS, {})
     name = marks.pop("name", None) or getattr(layers[-1], "__name__", "<object>")
     if name.startswith("<"):
         raise TypeError(f"{function!r} has no name; give it one with `tool(function, name=...)`")
