@@ -40,6 +40,18 @@ fn an_added_package_is_imported_with_no_installer_and_no_registry() {
 }
 
 #[test]
+fn packages_that_are_added_at_once_are_all_kept() {
+    let Some(scene) = Scene::new() else { return };
+    std::thread::scope(|threads| {
+        for (flag, name) in [("--python", "greet"), ("--python", "speedy"), ("--npm", "greet")] {
+            let scene = &scene;
+            threads.spawn(move || scene.packages(&["add", flag, name]).exits(0));
+        }
+    });
+    assert_eq!(scene.packages(&["list"]).exits(0).stdout.matches(" 1.0.0\n").count(), 3);
+}
+
+#[test]
 fn a_missing_import_names_what_there_is_and_the_command() {
     let Some(scene) = Scene::new() else { return };
     for (flag, language, code) in

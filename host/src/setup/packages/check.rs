@@ -69,7 +69,7 @@ async fn javascript(executor: &Executor, package: &Downloaded) -> anyhow::Result
         return Ok(());
     }
     let code = format!("import * as all from {};", json!(package.name));
-    Ok(run(executor, Language::JavaScript, code).await.map_err(first_line)?)
+    run(executor, Language::JavaScript, code).await.map_err(first_line)
 }
 
 async fn python(executor: &Executor, package: &Downloaded) -> anyhow::Result<()> {

@@ -8,8 +8,10 @@ mod download;
 mod npm;
 mod python;
 
+use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::{Context, ensure};
 
@@ -25,6 +27,9 @@ use crate::sandbox::{OnProgress, Progress};
 use crate::script::{EngineKind, Registry};
 use crate::store::Home;
 use crate::store::packages::{Installed, Lock, Locked};
+use crate::util::disk;
+
+const TURN_POLL: Duration = Duration::from_millis(100);
 
 /// The packages of one config file.
 pub struct Packages {
@@ -52,9 +57,7 @@ impl Packages {
         on_progress: impl Fn(Progress) + Send + Sync + 'static,
     ) -> anyhow::Result<Self> {
         let path = file_to_edit(config, None, &Environment::of_process())?;
-        let mut config =
-            if path.exists() { Config::load(&path)?.packages_alone() } else { Config::default() };
-        config.lock = Lock::read(&Lock::path_beside(&path))?;
+        let config = read_config(&path)?;
         let home =
             Home::locate().context("there is no home folder to keep packages in; set WASM_EXEC_HOME")?;
         Ok(Self { path, config, home, on_progress: Arc::new(on_progress) })
@@ -67,6 +70,7 @@ impl Packages {
 
     /// Adds packages, or moves those that are there to the newest version that their new spec allows.
     pub async fn add(&mut self, registry: Registry, added: &[String]) -> anyhow::Result<()> {
+        let _turn = self.take_turn().await?;
         let (mut specs, mut names) = (self.specs(registry).to_vec(), Vec::new());
         for spec in added {
             let name = name_of(registry, spec)?;
@@ -82,6 +86,7 @@ impl Packages {
 
     /// Removes packages from every registry's list that has them.
     pub async fn remove(&mut self, names: &[String]) -> anyhow::Result<()> {
+        let _turn = self.take_turn().await?;
         let is_named = |registry, spec: &str, name: &str| {
             spec == name
                 || name_of(registry, name)
@@ -108,6 +113,7 @@ impl Packages {
     /// Installs what the lock pins. Where the config has moved on from the lock, it locks that first.
     pub async fn sync(&mut self) -> anyhow::Result<()> {
         ensure!(self.path.exists(), "there is no `{}`; pass `--config FILE`", self.path.display());
+        let _turn = self.take_turn().await?;
         for registry in Registry::ALL {
             let specs = self.specs(registry).to_vec();
             match self.config.lock.of(registry) {
@@ -142,6 +148,18 @@ impl Packages {
             }
         }
         Ok(listed)
+    }
+
+    /// Waits for other processes that change packages, and reads what they left. The turn ends with the file.
+    async fn take_turn(&mut self) -> anyhow::Result<File> {
+        disk::create_private_dir(&self.home.data)?;
+        loop {
+            if let Some(turn) = disk::claim(&self.home.data.join("packages.busy"), true)? {
+                self.config = read_config(&self.path)?;
+                return Ok(turn);
+            }
+            tokio::time::sleep(TURN_POLL).await;
+        }
     }
 
     fn specs(&self, registry: Registry) -> &[String] {
@@ -229,4 +247,10 @@ impl Packages {
         }
         Ok(installed.save(&locked.packages, &download.files())?)
     }
+}
+
+fn read_config(path: &Path) -> anyhow::Result<Config> {
+    let mut config = if path.exists() { Config::load(path)?.packages_alone() } else { Config::default() };
+    config.lock = Lock::read(&Lock::path_beside(path))?;
+    Ok(config)
 }
