@@ -98,6 +98,19 @@ fn a_session_keeps_its_frames_over_a_restart_and_stays_with_its_engine() {
 }
 
 #[test]
+fn a_chart_that_ends_a_script_is_shown_and_the_next_starts_afresh() {
+    let project = on_cpython();
+    let mut server = project.serve(&[]);
+    for code in ["pd.Series([1]).plot()", "plt.bar(['a'], [1])", "plt.plot([1])", "plt.title('a')"] {
+        let code =
+            format!("import pandas as pd, matplotlib.pyplot as plt\nassert not plt.get_fignums()\n{code}");
+        let arguments = json!({"language": "python", "session": "s", "code": code});
+        let reply = server.request("tools/call", json!({"name": "execute_code", "arguments": arguments}));
+        assert_has(&reply["result"]["content"].to_string(), "image/png");
+    }
+}
+
+#[test]
 fn a_resumed_run_repeats_no_write() {
     let ledger = Ledger::new(json!({"python": "cpython"}));
     let mut server = ledger.0.serve(&[]);

@@ -43,7 +43,9 @@ def hint_for(error: BaseException, message: str) -> str | None:
                 "a loop runs only in a script that awaits: `await` the task at the top level, "
                 "or make it inside `async def main()` and call `asyncio.run(main())`"
             )
-        case OverflowError() if "Python int too large" in message or "index-sized integer" in message:
+        case OverflowError() if (
+            "Python int too large" in message or "index-sized integer" in message
+        ):
             return "a size or count must be below 2**31 here: for no limit, leave it out"
         case ModuleNotFoundError(name=str(name)):
             return _module_hint(name)

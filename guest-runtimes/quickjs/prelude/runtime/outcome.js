@@ -19,11 +19,23 @@ import { formatFrames, framesOf, scriptLine } from "./sources.js";
  * @property {boolean} [returned]
  */
 
+const { rawJSON } = JSON;
 const MAX_CAUSES = 8;
 /** QuickJS's search for cycles takes time quadratic in the depth. */
 const MAX_DEPTH = 256;
 /** An escaped backslash, or half a surrogate pair: JSON text has whole pairs unescaped. */
 const ESCAPE = /\\(?:\\|ud[89a-f][\da-f]{2})/g;
+const LONG_INTEGER = /(?:^|[:,[])-?\d{16}/;
+
+/**
+ * As plain digits, a number beyond 2^53 would pass for an exact integer.
+ * @param {string} _key
+ * @param {unknown} value
+ */
+const markingRounded = (_key, value) =>
+  typeof value === "number" && Math.abs(value) > Number.MAX_SAFE_INTEGER
+    ? rawJSON(value.toExponential())
+    : value;
 
 /** @param {string} escaped */
 const wellFormed = (escaped) => (escaped === "\\\\" ? escaped : "\ufffd");
@@ -54,7 +66,9 @@ export function describeValue(value, returned) {
 /** @param {unknown} value */
 function asJson(value) {
   try {
-    const json = native.stringifyExact(value) ?? stringify(value, refusingLoss());
+    let json = native.stringifyExact(value) ?? stringify(value, refusingLoss());
+    if (json !== undefined && json.length >= 16 && LONG_INTEGER.test(json))
+      json = stringify(value, markingRounded);
     if (json !== undefined) return json.includes("\\ud") ? json.replace(ESCAPE, wellFormed) : json;
   } catch {
     // It is not JSON, so it is printed.

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib import pyplot
-from matplotlib.axes import Axes
+from matplotlib.artist import Artist
 from matplotlib.figure import Figure
 from PIL.Image import Image
 
@@ -23,17 +23,30 @@ def install() -> None:
 
 
 def show_if_picture(value: Any) -> bool:
-    """Axes, which are what `df.plot()` gives, stand for their figure."""
-    if isinstance(value, np.ndarray) and value.dtype == object and value.size:
-        # As from `df.hist()`.
-        return isinstance(value.flat[0], Axes) and show_if_picture(value.flat[0])
-    if isinstance(value, Figure | Axes):
-        _show_figure(value.get_figure(root=True))
-    elif isinstance(value, Image):
+    if isinstance(value, Image):
         _show_image(value)
+    elif figure := _figure_of(value):
+        _show_figure(figure)
+        # Or a session's next chart would be drawn on top of it.
+        pyplot.close(figure)
     else:
         return False
     return True
+
+
+def _figure_of(value: Any) -> Any:
+    """What `df.plot()`, `df.hist()`, `plt.bar()` and seaborn give stands for its figure."""
+    if isinstance(value, np.ndarray) and value.dtype == object and value.size:
+        value = value.flat[0]
+    elif (
+        isinstance(value, list | tuple)
+        and value
+        and all(isinstance(part, Artist) for part in value)
+    ):
+        value = value[0]
+    elif str(type(value).__module__).startswith("seaborn."):
+        value = getattr(value, "figure", None)
+    return value.get_figure(root=True) if isinstance(value, Artist) else None
 
 
 def _show_open_figures(*_: object, block: bool | None = None) -> None:
