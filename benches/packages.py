@@ -45,7 +45,7 @@ def imports(bench: Bench) -> None:
         config = bench.write(f"{registry}.json", {})
         bench.cli("packages", "add", f"--{registry}", *specs, "--config", config)
         with serve(bench, config) as server:
-            for name in (re.split("[=@]", spec)[0] for spec in specs):
+            for name in sorted(path.name.split(".")[0] for path in (TASKS / registry).glob("*.out")):
                 scripts = (form[language].format(MODULES.get(name, name)) for form in (IMPORT, LATE_IMPORT))
                 trials = {code: timed("2", execute, server, language, code) for code in scripts}
                 row(name, LANGUAGES[language], *map(ms, bench.medians(trials, rounds=5).values()))
@@ -75,12 +75,18 @@ def engines(bench: Bench) -> None:
         row("Warm `import pandas` and a small frame", "", ms(frame["frame"]))
         for script in sorted((PROJECT / "benches/workloads").glob("*.py")):
             row(f"`{script.name}`", *map(ms, on_both(script.read_text(), Path(f"{script}.out").read_text(), 3)))
-        programs = sorted((PROJECT / "fixtures/corpus/python").glob("*.py"))
-        times = [on_both(program.read_text(), program.with_suffix(".out").read_text(), 1) for program in programs]
-        row(
-            f"The corpus of {len(programs)}, median",
-            *(ms(statistics.median(column)) for column in zip(*times, strict=True)),
-        )
+
+    def on_each_engine(program: Path) -> list[float]:
+        command = (program.with_suffix(".out").read_text(), bench.cli, "run", program, "--timezone", "UTC")
+        trials = {str(config): timed(*command, "--config", config) for config in configs}
+        return list(bench.medians(trials, rounds=1).values())
+
+    corpus = sorted((PROJECT / "fixtures/corpus/python").glob("*.py"))
+    # The others need Python 3.14, or print something else on it.
+    programs = [program for program in corpus if not program.with_suffix(".3.13.out").exists()]
+    times = [on_each_engine(program) for program in programs]
+    medians = (ms(statistics.median(column)) for column in zip(*times, strict=True))
+    row(f"`run` of each of {len(programs)} programs of the corpus, median", *medians)
 
 
 def report(bench: Bench) -> None:
