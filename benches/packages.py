@@ -100,6 +100,7 @@ def report(bench: Bench) -> None:
         "run",
         "--quiet",
         "--no-project",
+        "--python=3.13",
         *pins,
         TASKS / "sales_natively.py",
     ]
