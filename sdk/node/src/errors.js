@@ -1,5 +1,3 @@
-import { inspect } from "node:util";
-
 export class SandboxError extends Error {
   name = "SandboxError";
 }
@@ -18,7 +16,8 @@ export class InvalidArguments extends Error {}
 export function describe(thrown) {
   try {
     const { name, message } = Object(thrown);
-    if (typeof message !== "string") return typeof thrown === "object" ? inspect(thrown) : String(thrown);
+    if (typeof message !== "string")
+      return typeof thrown === "object" ? JSON.stringify(thrown) : String(thrown);
     const kind = typeof name === "string" && name !== "Error" ? name : "";
     return [kind, message].filter(Boolean).join(": ") || "Error";
   } catch {

@@ -12,7 +12,8 @@ test("an exception is a ToolError without its stack", async (t) => {
     new RangeError("no such row"),
     "text",
     { message: "plain" },
-    Object.create(null),
+    { code: 5, cause: new Error("inner") },
+    { big: 1n },
     undefined,
   ];
   const box = await open(t, { fail: { run: ({ index }) => Promise.reject(thrown[index]) } });
@@ -20,6 +21,7 @@ test("an exception is a ToolError without its stack", async (t) => {
     "RangeError: no such row",
     "text",
     "plain",
+    '{"code":5,"cause":{}}',
     "the function threw a value that has no text",
     "undefined",
   ];
@@ -176,9 +178,4 @@ test("a write that fails after its work is not repeated by a resume", async (t) 
     await box.run("await servers.app.pay()", { resume });
     assert.deepEqual([calls, unsettled.length], [1, 1]);
   }
-});
-
-test("a thrown object keeps its contents", async (t) => {
-  const box = await open(t, { fail: { run: () => Promise.reject({ code: 5 }) } });
-  assert.match((await box.run("await servers.app.fail()")).error.message, /code: 5/);
 });
