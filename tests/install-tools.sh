@@ -5,6 +5,7 @@
 #   venv/bin            Python servers, the Python SDK for both protocol eras, mypy, ruff, uv
 #   venv-legacy/bin     what needs the 1.x Python SDK
 #   venv-fastmcp/bin    FastMCP
+#   gitea/bin/gitea     a real HTTP API
 #   node/bin/node       a Node new enough for the conformance suite
 set -euo pipefail
 
@@ -63,6 +64,12 @@ if [[ ! -x node/bin/node ]]; then
     else
         echo "The conformance suite needs Node 22 or later; its tests will be skipped." >&2
     fi
+fi
+
+if command -v micromamba >/dev/null; then
+    [[ -x gitea/bin/gitea ]] || micromamba create --quiet --yes --prefix "$PWD/gitea" --channel conda-forge gitea=1.25.5
+else
+    echo "Gitea is installed with micromamba, which is missing; its test will be skipped." >&2
 fi
 
 if ! command -v chromium >/dev/null || ! compgen -G '/usr/lib/postgresql/*/bin/initdb' >/dev/null; then

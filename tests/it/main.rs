@@ -20,6 +20,7 @@ mod javascript_survey;
 mod layers;
 mod limits;
 mod machine;
+mod openapi;
 mod packages;
 mod passing_on;
 mod pressure;

@@ -7,8 +7,7 @@ use std::process::Stdio;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::json;
 
-use crate::support::{BINARY, Project, Ran, Server, assert_has, eventually, skipped, tool};
-use crate::upstreams::Background;
+use crate::support::{BINARY, Background, Project, Ran, Server, assert_has, eventually, skipped, tool};
 
 /// Like `tool`, for what the system's package manager installs.
 fn system_program(name: &str) -> Option<PathBuf> {

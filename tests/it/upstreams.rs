@@ -6,17 +6,9 @@ use std::process::{Child, Stdio};
 use rustix::process::Signal;
 use serde_json::{Value, json};
 
-use crate::support::{Project, Ran, assert_has, eventually, is_alive, repo, signal, test_upstream};
-
-/// Killed when dropped.
-pub struct Background(pub Child);
-
-impl Drop for Background {
-    fn drop(&mut self) {
-        self.0.kill().ok();
-        self.0.wait().ok();
-    }
-}
+use crate::support::{
+    Background, Project, Ran, assert_has, eventually, is_alive, repo, signal, test_upstream,
+};
 
 /// The test upstream over HTTP as the server `test`.
 pub fn remote(project: &Project, flags: &[&str]) -> Background {

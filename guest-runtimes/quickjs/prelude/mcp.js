@@ -21,7 +21,9 @@ export class ToolError extends Error {
     super(message);
     this.server = server;
     this.tool = tool;
-    this.kind = kind;
+    const [name, status] = `${kind}`.split(" ");
+    this.kind = name;
+    if (status) this.status = Number(status);
   }
 }
 Object.defineProperty(ToolError.prototype, "name", {

@@ -263,7 +263,7 @@ impl Access {
             Some(tools) if !live || is_denied(&tools) => tools,
             _ => upstream.tools_with(wanted, upstream.live_tools()).await?,
         };
-        let tool = resolve_tool(server, wanted, &tools, &visible)?.clone();
+        let tool = upstream.source.in_full(resolve_tool(server, wanted, &tools, &visible)?);
         let target = Target {
             server: server.into(),
             tool: tool.name.clone(),

@@ -107,6 +107,10 @@ impl Access {
     }
 
     pub async fn servers(&self) -> Vec<ServerListing> {
+        self.servers_in_brief().await.into_iter().map(|listing| self.listing_in_full(listing)).collect()
+    }
+
+    pub async fn servers_in_brief(&self) -> Vec<ServerListing> {
         self.servers_within(self.remaining_start_wait()).await
     }
 
@@ -121,7 +125,8 @@ impl Access {
     pub async fn check_servers(&self) -> Vec<ServerListing> {
         let check = async |upstream: &Arc<Server>| {
             let tools = upstream.live_tools().await;
-            self.to_listing(upstream, tools.map_err(|failure| self.cleaned(upstream.name(), failure).message))
+            let tools = tools.map_err(|failure| self.cleaned(upstream.name(), failure).message);
+            self.listing_in_full(self.to_listing(upstream, tools))
         };
         join_all(self.broker.servers.iter().map(check)).await
     }
@@ -134,7 +139,10 @@ impl Access {
         let tools = listings.into_iter().flat_map(|ServerListing { name, tools, .. }| {
             tools.into_iter().map(move |tool| (name.clone(), tool))
         });
-        tools.filter(|(server, tool)| expose.matches(&format!("{server}.{}", tool.name))).collect()
+        let exposed = tools.filter(|(server, tool)| expose.matches(&format!("{server}.{}", tool.name)));
+        exposed
+            .map(|(server, tool)| (server.clone(), self.without_credentials(&self.in_full(&server, &tool))))
+            .collect()
     }
 
     pub async fn search(&self, query: &Query) -> Result<Found, Failure> {
@@ -202,7 +210,7 @@ impl Access {
         if !self.means_skills(server) {
             self.permit(server, &tool.name, self.broker.is_read_only(server, &tool))?;
         }
-        Ok((server.clone(), tool))
+        Ok((server.clone(), self.in_full(server, &tool)))
     }
 
     /// Every tool of one server, denied ones included. Waits for it to start if it has to.
@@ -243,6 +251,21 @@ impl Access {
         Match { instructions: self.instructions(server), ..self.present_tool(server, tool, detail, language) }
     }
 
+    fn in_full(&self, server: &str, tool: &Arc<Tool>) -> Arc<Tool> {
+        let upstream = self.broker.servers.iter().find(|upstream| upstream.name() == server);
+        upstream.map_or_else(|| tool.clone(), |upstream| upstream.source.in_full(tool))
+    }
+
+    fn listing_in_full(&self, mut listing: ServerListing) -> ServerListing {
+        for tool in &mut listing.tools {
+            let full = self.in_full(&listing.name, tool);
+            if !Arc::ptr_eq(&full, tool) {
+                *tool = self.without_credentials(&full);
+            }
+        }
+        listing
+    }
+
     fn instructions(&self, server: &str) -> Option<String> {
         let upstream = self.broker.servers.iter().find(|upstream| upstream.name() == server)?;
         let redacted = self.broker.redact(&upstream.source.instructions()?);
@@ -250,6 +273,7 @@ impl Access {
     }
 
     fn present_tool(&self, server: &str, tool: &Arc<Tool>, detail: Detail, language: Language) -> Match {
+        let tool = &if detail == Detail::Full { self.in_full(server, tool) } else { tool.clone() };
         let shown = self.without_credentials(tool);
         let signature = (detail == Detail::Full).then(|| match self.means_skills(server) {
             true => self.broker.skills.usage(&tool.name, language),

@@ -7,6 +7,7 @@ mod approval;
 mod audit;
 mod call;
 mod catalog;
+mod fetching;
 mod knowledge;
 mod order;
 mod policy;
@@ -224,8 +225,7 @@ fn mcp_servers(
 ) -> anyhow::Result<Vec<Arc<Server>>> {
     let options = upstream_options(redactor, home.cloned(), max_message_bytes);
     let server = |config: &ServerConfig| {
-        let source = crate::source::mcp::McpServer::new(config.clone(), options.clone());
-        Server::new(config.name.clone(), Arc::new(source), config.call_timeout, config.tool_rules.clone())
+        Server::new(config.name.clone(), crate::source::open(config, &options), Some(config))
     };
     Ok(configured.iter().map(server).collect())
 }
@@ -249,13 +249,13 @@ pub(crate) fn upstream_options(
     redactor: &Arc<Redactor>,
     home: Option<Home>,
     max_message_bytes: usize,
-) -> crate::source::mcp::UpstreamOptions {
+) -> crate::source::UpstreamOptions {
     let redactor = redactor.clone();
     let holds_credential = Arc::new(move |text: &str, tokens| {
         redactor.learn(tokens);
         redactor.redact_text(text) != text
     });
-    crate::source::mcp::UpstreamOptions { home, max_message_bytes, holds_credential }
+    crate::source::UpstreamOptions { home, max_message_bytes, holds_credential }
 }
 
 impl Access {

@@ -52,6 +52,9 @@ impl Access {
                 }
                 Ok(described)
             }
+            Question::ListServers if arguments.get("url").is_some() => {
+                Ok(json!([self.server_granting(text("method")?, text("url")?)?]))
+            }
             Question::ListServers => Ok(self.server_names().into()),
             Question::ListTools => {
                 let (server, tools) = self.catalog(text("server")?).await?;

@@ -4,6 +4,7 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use crate::config::tool_rules::ToolRules;
+use crate::config::{ServerConfig, Transport, UrlGrant};
 use crate::discovery::resolve_tool;
 use crate::source::ToolSource;
 use crate::tool::{Failure, Tools};
@@ -14,18 +15,25 @@ pub(crate) struct Server {
     pub(super) source: Arc<dyn ToolSource>,
     pub(super) call_timeout: Option<Duration>,
     pub(super) tool_rules: ToolRules,
+    pub(super) url_grant: Option<UrlGrant>,
     /// For a source that keeps no list of its own.
     last_listed: Mutex<Option<Tools>>,
 }
 
 impl Server {
-    pub fn new(
-        name: String,
-        source: Arc<dyn ToolSource>,
-        call_timeout: Option<Duration>,
-        tool_rules: ToolRules,
-    ) -> Arc<Self> {
-        Arc::new(Self { name, source, call_timeout, tool_rules, last_listed: Mutex::default() })
+    /// `config` is the entry that it comes from, if any.
+    pub fn new(name: String, source: Arc<dyn ToolSource>, config: Option<&ServerConfig>) -> Arc<Self> {
+        Arc::new(Self {
+            name,
+            source,
+            call_timeout: config.and_then(|config| config.call_timeout),
+            tool_rules: config.map(|config| config.tool_rules.clone()).unwrap_or_default(),
+            url_grant: config.and_then(|config| match &config.transport {
+                Transport::Fetch(fetch) => Some(fetch.grant.clone()),
+                _ => None,
+            }),
+            last_listed: Mutex::default(),
+        })
     }
 
     pub fn name(&self) -> &str {

@@ -14,18 +14,21 @@ use super::terminal;
 use crate::util::text::escape_controls;
 
 #[derive(clap::Args)]
-#[command(group = clap::ArgGroup::new("server").required(true))]
+#[command(group = clap::ArgGroup::new("server").required(true).multiple(true))]
 pub(crate) struct AddArgs {
     /// What scripts will call it, as in `servers.NAME`
     name: String,
-    /// The address of a remote server
-    #[arg(long, group = "server")]
+    /// The address of a remote server, or with `--openapi` that of the API
+    #[arg(long, group = "server", conflicts_with = "command")]
     url: Option<String>,
+    /// The OpenAPI or Swagger document of an HTTP API
+    #[arg(long, value_name = "FILE_OR_URL", group = "server", conflicts_with = "command")]
+    openapi: Option<String>,
     /// A header for a remote server. Write a secret as '${VARIABLE}' to keep it out of the file
     #[arg(long, value_name = "NAME: VALUE", conflicts_with = "command")]
     header: Vec<String>,
     /// A variable for a program
-    #[arg(long, value_name = "NAME=VALUE", conflicts_with = "url")]
+    #[arg(long, value_name = "NAME=VALUE", conflicts_with_all = ["url", "openapi"])]
     env: Vec<String>,
     #[command(flatten)]
     config: ConfigArgs,
@@ -88,7 +91,14 @@ fn entry(args: &AddArgs) -> anyhow::Result<Value> {
     };
     let Some((command, rest)) = args.command.split_first() else {
         let headers = pairs(&args.header, ':').context("write `--header` as 'Name: value'")?;
-        return Ok(json!({"url": args.url, "headers": headers}));
+        let document = match &args.openapi {
+            Some(file) if !file.contains("://") && !file.starts_with(['$', '~']) => {
+                anyhow::ensure!(Path::new(file).is_file(), "there is no file `{file}`");
+                Some(std::path::absolute(file)?.display().to_string())
+            }
+            other => other.clone(),
+        };
+        return Ok(json!({"url": args.url, "openapi": document, "headers": headers}));
     };
     let env = pairs(&args.env, '=').context("write `--env` as NAME=value")?;
     let mut entry = json!({"command": command, "args": rest, "env": env});

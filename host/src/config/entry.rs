@@ -39,6 +39,14 @@ pub(crate) struct Entry {
     pub cwd: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub url: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub openapi: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub fetch: Option<Vec<String>>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub methods: Vec<String>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub query: BTreeMap<String, String>,
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub headers: BTreeMap<String, String>,
     #[serde(skip_serializing_if = "OAuth::is_empty")]
@@ -79,6 +87,10 @@ pub(crate) struct OAuth {
     pub scopes: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub callback_port: Option<u16>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub authorization_url: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub token_url: Option<String>,
 }
 
 impl OAuth {
@@ -116,6 +128,7 @@ impl Entry {
         warnings.extend(
             entry.unsupported_auth.iter().map(|key| format!("`{key}` is not supported, and is ignored")),
         );
+        entry.read_api(&mut fields)?;
         entry.read_rules(&mut fields)?;
         entry.read_filters(&mut fields, &mut options)?;
         if syntax.dialect == Dialect::Gemini {
@@ -128,7 +141,7 @@ impl Entry {
         entry.check_arguments = fields.flag("checkArguments")?;
         check_unread(fields.unread().chain(options.unread()), warnings)?;
         ensure!(
-            entry.command.is_some() || entry.url.is_some(),
+            entry.command.is_some() || entry.url.is_some() || entry.is_http_api(),
             "it has neither `command` nor `url`{}",
             if syntax.dialect == Dialect::Zed {
                 "; only Zed can start a server from an extension"
@@ -213,7 +226,26 @@ impl Entry {
             client_secret: oauth.text(&["clientSecret"])?,
             scopes: scopes.or(fields.list(&["scopes"])?).unwrap_or_default(),
             callback_port: oauth.port("callbackPort")?.or(redirect_port),
+            authorization_url: oauth.text(&["authorizationUrl"])?,
+            token_url: oauth.text(&["tokenUrl"])?,
         };
+        Ok(())
+    }
+
+    pub(crate) fn is_http_api(&self) -> bool {
+        self.openapi.is_some() || self.fetch.is_some()
+    }
+
+    fn read_api(&mut self, fields: &mut Fields) -> anyhow::Result<()> {
+        self.openapi = fields.text(&["openapi"])?.map(|document| document.trim().to_owned());
+        self.fetch = match fields.peek("fetch") {
+            Some(Value::Array(_)) => fields.list(&["fetch"])?,
+            _ => fields.text(&["fetch"])?.map(|address| vec![address]),
+        };
+        if self.is_http_api() {
+            self.methods = fields.list(&["methods"])?.unwrap_or_default();
+            self.query = fields.map(&["query"])?;
+        }
         Ok(())
     }
 
@@ -296,11 +328,13 @@ impl Entry {
         let single =
             [&mut self.command, &mut self.url, &mut self.oauth.client_id, &mut self.oauth.client_secret];
         let several = self.args.iter_mut().chain(self.env.values_mut()).chain(self.headers.values_mut());
-        for text in single.into_iter().flatten().chain(several) {
+        let of_api = self.fetch.iter_mut().flatten().chain(self.query.values_mut());
+        for text in single.into_iter().flatten().chain(several).chain(of_api) {
             *text = syntax.translate(text);
         }
-        for path in [&mut self.cwd, &mut self.env_file].into_iter().flatten() {
-            let is_anchored = path.starts_with(['$', '~', '{']) || Path::new(path).is_absolute();
+        for path in [&mut self.cwd, &mut self.env_file, &mut self.openapi].into_iter().flatten() {
+            let is_anchored =
+                path.starts_with(['$', '~', '{']) || path.contains("://") || Path::new(path).is_absolute();
             let anchor = if is_anchored { "" } else { "${workspaceFolder}/" };
             *path = syntax.translate(&format!("{anchor}{path}"));
         }
@@ -359,7 +393,8 @@ fn check_unread<'a>(keys: impl Iterator<Item = &'a str>, warnings: &mut Vec<Stri
         "allowedTools",
         "toolFilter",
     ];
-    const OTHERS: [&str; 8] = ["command", "args", "env", "envFile", "url", "headers", "timeout", "oauth"];
+    const OTHERS: [&str; 10] =
+        ["openapi", "fetch", "command", "args", "env", "envFile", "url", "headers", "timeout", "oauth"];
     for key in keys {
         let folded = fold(key);
         let resembles = |known: &&str| strsim::osa_distance(&folded, &fold(known)) <= 1 + known.len() / 10;

@@ -16,6 +16,7 @@ mod substitution;
 mod tests;
 mod timezone;
 pub(crate) mod tool_rules;
+mod url_grant;
 pub(crate) mod variables;
 
 use std::fmt;
@@ -26,14 +27,17 @@ use serde_json::Value;
 use crate::script::{LimitSettings, Registry};
 use crate::store::Home;
 use crate::store::packages::Lock;
-use crate::util::document::{self, Document, Position};
+use crate::util::document::{self, Position};
 use dialect::Listing;
 pub use grant::Grant;
 pub(crate) use mask::MaskRule;
-pub(crate) use server::{Launch, OAuthClient, Remote, RemoteProtocol, ServerConfig, Transport};
+pub(crate) use server::{
+    Api, Document, Fetch, Launch, OAuthClient, Remote, RemoteProtocol, ServerConfig, Transport,
+};
 pub(crate) use settings::{JournalStorage, PythonEngine, Rate, SessionSettings, Settings};
 pub(crate) use substitution::Substitution;
 pub use timezone::TimeZone;
+pub(crate) use url_grant::{UrlGrant, may_climb};
 pub use variables::Environment;
 
 /// The MCP servers that scripts may call, and the limits and policy that apply to them.
@@ -200,7 +204,7 @@ pub(crate) fn list(
     path: Option<&Path>,
     environment: &Environment,
 ) -> Result<(Value, Listing), ConfigError> {
-    let Document { root, repeats } = Document::parse(text, path)
+    let document::Document { root, repeats } = document::Document::parse(text, path)
         .map_err(|error| ConfigError::new(path, Some(error.position), error.message))?;
     if let Some(message) = root.keys().find_map(|key| misplaced_setting(key)) {
         return Err(ConfigError::new(path, None, message));

@@ -10,7 +10,9 @@ use http::header::{HeaderName, HeaderValue};
 use super::entry::{Entry, Kind};
 use super::substitution::{self, Substitution};
 use super::variables::{Environment, is_never};
-use super::{Launch, OAuthClient, Remote, RemoteProtocol, ServerConfig, Transport};
+use super::{
+    Api, Document, Fetch, Launch, OAuthClient, Remote, RemoteProtocol, ServerConfig, Transport, UrlGrant,
+};
 use crate::tool::Secret;
 
 /// One wasm-exec may stand behind another. A third is taken for a config that starts itself through a wrapper.
@@ -97,13 +99,18 @@ fn transport(
         }
     }
     *substitutions = substitution::find(entry, &from_file, &environment);
+    if entry.is_http_api() {
+        return http_api(entry, &environment);
+    }
     match (entry.kind, &entry.command, &entry.url) {
         (None, Some(_), Some(_)) => bail!("it has both `command` and `url`; remove one, or set `type`"),
         (None | Some(Kind::Stdio), Some(command), _) => {
             launch(entry, command, from_file, &environment).map(Transport::Stdio)
         }
         (Some(Kind::Stdio), None, _) => bail!("its type is `stdio`, but it has no `command`"),
-        (_, _, Some(url)) => remote(entry, url, &environment).map(Transport::Remote),
+        (_, _, Some(url)) => {
+            remote(entry, web_address("url", url, &environment)?, &environment).map(Transport::Remote)
+        }
         (_, _, None) => bail!("its type is that of a remote server, but it has no `url`"),
     }
 }
@@ -145,11 +152,64 @@ fn launch(
     })
 }
 
-fn remote(entry: &Entry, url: &str, environment: &Environment) -> anyhow::Result<Remote> {
-    let expand = |template: &str| anyhow::Ok(environment.expand(template, is_never)?.trim().to_owned());
-    let url = expand(url)?;
+fn http_api(entry: &Entry, environment: &Environment) -> anyhow::Result<Transport> {
+    let expand = |template: &String| environment.expand(template, is_never);
+    match (&entry.openapi, &entry.fetch, &entry.command, &entry.url) {
+        (Some(document), None, None, base) => {
+            ensure!(
+                entry.methods.is_empty(),
+                "`methods` belongs to `fetch`; narrow an API with `includeTools` or a policy"
+            );
+            let base = base.as_ref().map(|base| web_address("url", base, environment)).transpose()?;
+            let (document, address) = if expand(document)?.contains("://") {
+                let url = web_address("openapi", document, environment)?;
+                (Document::Url(url.clone().into()), url)
+            } else {
+                let path = environment.working_dir.join(environment.expand_tilde(&expand(document)?));
+                let address = url::Url::from_file_path(&path).map(String::from).unwrap_or_default();
+                (Document::File(path), address)
+            };
+            ensure!(
+                base.is_some() || document.url().is_some() || entry.oauth.is_empty(),
+                "it has `oauth`, so it needs the API's address in `url`"
+            );
+            let remote = remote(entry, base.clone().unwrap_or(address), environment)?;
+            Ok(Transport::OpenApi(Api { document, base: base.map(Secret::from), remote }))
+        }
+        (None, Some(patterns), None, None) => {
+            let grant = UrlGrant::parse(
+                &patterns.iter().map(expand).collect::<Result<Vec<_>, _>>()?,
+                &entry.methods,
+            )?;
+            let remote = remote(entry, grant.urls().remove(0).replace("*.", ""), environment)?;
+            let is_harmless =
+                |name: &String| ["user-agent", "accept-language"].contains(&&*name.to_ascii_lowercase());
+            ensure!(
+                !grant.has_any_host()
+                    || remote.headers.keys().all(is_harmless)
+                        && remote.query.is_empty()
+                        && !remote.oauth.is_set(),
+                "it grants every host, and each would be sent its credentials; give those an entry of their own"
+            );
+            Ok(Transport::Fetch(Fetch { grant, remote }))
+        }
+        _ => bail!(
+            "it mixes `command`, `url`, `openapi` and `fetch`, of which only `openapi` and `url` go together"
+        ),
+    }
+}
+
+fn web_address(key: &str, template: &str, environment: &Environment) -> anyhow::Result<String> {
+    let url = environment.expand(template, is_never)?.trim().to_owned();
     let is_http = url::Url::parse(&url).is_ok_and(|url| matches!(url.scheme(), "http" | "https"));
-    ensure!(is_http, "its `url` is not a valid address that starts with `http://` or `https://`");
+    ensure!(is_http, "its `{key}` is not a valid address that starts with `http://` or `https://`");
+    Ok(url)
+}
+
+fn remote(entry: &Entry, url: String, environment: &Environment) -> anyhow::Result<Remote> {
+    let expand = |template: &str| anyhow::Ok(environment.expand(template, is_never)?.trim().to_owned());
+    let provider =
+        |key, url: &Option<String>| url.as_ref().map(|url| web_address(key, url, environment)).transpose();
     let mut headers = BTreeMap::new();
     for (name, value) in &entry.headers {
         let (name, value) = (name.trim(), expand(value)?);
@@ -170,13 +230,16 @@ fn remote(entry: &Entry, url: &str, environment: &Environment) -> anyhow::Result
         client_secret: entry.oauth.client_secret.as_deref().map(expand).transpose()?.map(Secret::from),
         scopes: entry.oauth.scopes.clone(),
         callback_port: entry.oauth.callback_port,
+        authorization_url: provider("oauth.authorizationUrl", &entry.oauth.authorization_url)?,
+        token_url: provider("oauth.tokenUrl", &entry.oauth.token_url)?,
     };
     let protocol = match entry.kind {
         Some(Kind::Http) => RemoteProtocol::StreamableHttp,
         Some(Kind::Sse) => RemoteProtocol::Sse,
         Some(Kind::Stdio) | None => RemoteProtocol::Unstated,
     };
-    Ok(Remote { url: url.into(), protocol, headers, oauth })
+    let query = entry.query.iter().map(|(name, value)| Ok((name.clone(), expand(value)?.into())));
+    Ok(Remote { url: url.into(), protocol, headers, query: query.collect::<anyhow::Result<_>>()?, oauth })
 }
 
 fn read_env_file(path: &Path) -> anyhow::Result<BTreeMap<String, String>> {

@@ -7,6 +7,7 @@ use std::time::Duration;
 use serde_json::{Value, json};
 use wildmatch::WildMatch;
 
+use super::UrlGrant;
 use super::tool_rules::{ToolRules, Verdict};
 use crate::tool::Secret;
 
@@ -36,13 +37,24 @@ impl ServerConfig {
         let show_all = |values: &BTreeMap<String, Secret>| -> Value {
             values.iter().map(|(name, value)| (name.clone(), show(value))).collect()
         };
+        let show_remote = |Remote { url, headers, oauth, .. }: &Remote| {
+            json!([show(url), show_all(headers), oauth.client_id])
+        };
         let transport = match &self.transport {
             Transport::Stdio(Launch { command, args, env, cwd, .. }) => {
                 let cwd = cwd.as_ref().map(|folder| folder.to_string_lossy());
                 json!([command, args.iter().map(&show).collect::<Value>(), show_all(env), cwd])
             }
-            Transport::Remote(Remote { url, headers, oauth, .. }) => {
-                json!([show(url), show_all(headers), oauth.client_id])
+            Transport::Remote(remote) => show_remote(remote),
+            Transport::OpenApi(Api { document, remote, .. }) => {
+                let document = match document {
+                    Document::File(path) => path.to_string_lossy().into_owned(),
+                    Document::Url(url) => show(url),
+                };
+                json!([document, show_remote(remote), show_all(&remote.query)])
+            }
+            Transport::Fetch(Fetch { grant, remote }) => {
+                json!([show(&grant.to_string().into()), show_remote(remote), show_all(&remote.query)])
             }
             Transport::Broken(reason) => json!(reason),
         };
@@ -62,8 +74,55 @@ impl ServerConfig {
 pub(crate) enum Transport {
     Stdio(Launch),
     Remote(Remote),
+    OpenApi(Api),
+    Fetch(Fetch),
     /// The entry cannot be used, for this reason. It keeps its name so that a caller is told why.
     Broken(String),
+}
+
+impl Transport {
+    pub fn remote(&self) -> Option<&Remote> {
+        match self {
+            Self::Remote(remote) | Self::OpenApi(Api { remote, .. }) | Self::Fetch(Fetch { remote, .. }) => {
+                Some(remote)
+            }
+            Self::Stdio(_) | Self::Broken(_) => None,
+        }
+    }
+}
+
+#[derive(Clone, PartialEq)]
+#[cfg_attr(test, derive(serde::Serialize))]
+pub(crate) struct Api {
+    pub document: Document,
+    /// Replaces the document's servers.
+    pub base: Option<Secret>,
+    /// Its `url`, under which a login is kept, is the base or else the document's.
+    pub remote: Remote,
+}
+
+#[derive(Clone, PartialEq)]
+#[cfg_attr(test, derive(serde::Serialize))]
+pub(crate) enum Document {
+    File(PathBuf),
+    Url(Secret),
+}
+
+impl Document {
+    pub fn url(&self) -> Option<url::Url> {
+        match self {
+            Self::File(_) => None,
+            Self::Url(url) => url.expose().parse().ok(),
+        }
+    }
+}
+
+#[derive(Clone, PartialEq)]
+#[cfg_attr(test, derive(serde::Serialize))]
+pub(crate) struct Fetch {
+    pub grant: UrlGrant,
+    /// Its `url`, under which a login is kept, is the first that is granted.
+    pub remote: Remote,
 }
 
 #[derive(Clone, PartialEq)]
@@ -87,6 +146,9 @@ pub(crate) struct Remote {
     pub url: Secret,
     pub protocol: RemoteProtocol,
     pub headers: BTreeMap<String, Secret>,
+    /// Added to the query of each request to an HTTP API.
+    #[cfg_attr(test, serde(skip))]
+    pub query: BTreeMap<String, Secret>,
     pub oauth: OAuthClient,
 }
 
@@ -108,4 +170,15 @@ pub(crate) struct OAuthClient {
     pub client_secret: Option<Secret>,
     pub scopes: Vec<String>,
     pub callback_port: Option<u16>,
+    /// For an HTTP API, whose provider cannot be discovered.
+    #[cfg_attr(test, serde(skip))]
+    pub authorization_url: Option<String>,
+    #[cfg_attr(test, serde(skip))]
+    pub token_url: Option<String>,
+}
+
+impl OAuthClient {
+    pub fn is_set(&self) -> bool {
+        *self != Self::default()
+    }
 }

@@ -23,6 +23,8 @@ pub(super) fn find(
 ) -> Vec<Substitution> {
     let templates =
         entry.args.iter().chain(entry.env.values()).chain(entry.headers.values()).chain(&entry.url);
+    let templates =
+        templates.chain(entry.query.values()).chain(&entry.openapi).chain(entry.fetch.iter().flatten());
     let references = templates.flat_map(|template| template.split("${").skip(1)).filter_map(|rest| {
         let inner = rest.split('}').next()?;
         inner.split(":-").next()

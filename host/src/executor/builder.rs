@@ -52,7 +52,7 @@ impl Builder {
 
     /// Offers tools to scripts as `servers.NAME`, under the same policy as any other server.
     pub fn source(mut self, name: impl Into<String>, source: impl ToolSource) -> Self {
-        self.sources.push(Server::new(name.into(), Arc::new(source), None, Default::default()));
+        self.sources.push(Server::new(name.into(), Arc::new(source), None));
         self
     }
 

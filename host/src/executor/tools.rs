@@ -32,6 +32,11 @@ impl Executor {
         self.unattended().servers().await
     }
 
+    /// The same, sooner: of a very large server's tools it may leave out the schemas.
+    pub async fn servers_in_brief(&self) -> Vec<ServerListing> {
+        self.unattended().servers_in_brief().await
+    }
+
     /// Starts every server and asks it for its tools.
     pub async fn check_servers(&self) -> Vec<ServerListing> {
         self.unattended().check_servers().await
@@ -61,7 +66,7 @@ impl Executor {
     /// Whether an HTTP `Via` header says that a request came from this very process, as a loop would.
     #[cfg(feature = "mcp")]
     pub fn has_sent(&self, via: &str) -> bool {
-        via.contains(&*crate::source::mcp::VIA)
+        via.contains(&*crate::source::VIA)
     }
 
     pub(crate) fn access(&self, requester: Requester) -> Arc<Access> {

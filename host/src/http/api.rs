@@ -48,7 +48,7 @@ pub(super) async fn search(
 }
 
 pub(super) async fn servers(State(app): State<Arc<App>>) -> Json<Value> {
-    let listings = app.executor.servers().await;
+    let listings = app.executor.servers_in_brief().await;
     let servers = listings.iter().map(|server| {
 json!({"name": server.name, "tools": server.tools.len(), "problem": server.problem, "status": server.status})
 });

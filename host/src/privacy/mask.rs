@@ -321,6 +321,7 @@ fn binary_key(fields: &Map<String, Value>) -> Option<&'static str> {
     let key = match fields.get("type").and_then(Value::as_str) {
         Some("image" | "audio") => "data",
         _ if fields.contains_key("uri") => "blob",
+        _ if fields.contains_key("mimeType") => "base64",
         _ => return None,
     };
     let is_base64 = |byte: u8| byte.is_ascii_alphanumeric() || b"+/=\r\n".contains(&byte);

@@ -19,10 +19,9 @@ pub(super) fn outcome<'a>(call: &RecordedCall, answer: &'a Answer) -> Outcome<&'
         Ok(result) => match result::refuse_error(result) {
             Ok(()) => Outcome::Done(Some(result)),
             Err(failure) => {
-                let may_have_worked = may_be_a_batch
-                    || result["_meta"]["wasm-exec/mayHaveEffect"] == true
-                    || !is_rejection(&failure.message);
-                if is_write && may_have_worked {
+                let by_its_words = || may_be_a_batch || !is_rejection(&failure.message);
+                if is_write && result["_meta"][result::MAY_HAVE_EFFECT].as_bool().unwrap_or_else(by_its_words)
+                {
                     Outcome::Unknown(Some(failure))
                 } else {
                     Outcome::NoEffect(failure)

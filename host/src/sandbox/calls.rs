@@ -203,7 +203,11 @@ pub(super) fn max_held_bytes(limits: &Limits) -> usize {
 
 pub(super) fn to_wit(failure: Failure, server: &str, tool: &str) -> mcp::Failure {
     mcp::Failure {
-        kind: failure.kind.as_str().into(),
+        // The preludes split it into a `ToolError`'s `kind` and `status`.
+        kind: failure.status.map_or_else(
+            || failure.kind.as_str().into(),
+            |status| format!("{} {status}", failure.kind.as_str()),
+        ),
         server: server.into(),
         tool: tool.into(),
         message: failure.message,

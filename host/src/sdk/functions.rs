@@ -124,11 +124,7 @@ impl ToolSource for FunctionServer {
                 ("content", json!([])),
                 ("structuredContent", Value::from_iter([("result", value)])),
             ]),
-            _ => json!({
-                "content": [{"type": "text", "text": value}],
-                "isError": true,
-                "_meta": {"wasm-exec/mayHaveEffect": true},
-            }),
+            _ => Tool::failed_midway(value.as_str().unwrap_or_default()),
         })
     }
 }

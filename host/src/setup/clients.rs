@@ -135,6 +135,7 @@ impl Client {
     /// A program with its variables and folder, or an address with its headers, as the client writes it.
     pub(super) fn entry(self, entry: &Entry) -> Value {
         let mut written = match (&entry.url, self) {
+            _ if entry.is_http_api() => return json!(entry),
             (Some(url), Self::ClaudeCode | Self::VsCode) => json!({"type": "http", "url": url}),
             (Some(url), Self::Opencode) => json!({"type": "remote", "url": url}),
             (Some(url), Self::Gemini) => json!({"httpUrl": url}),

@@ -129,7 +129,7 @@ impl Import {
     fn fault(&self, entry: Entry) -> Option<String> {
         match resolve::resolve(String::new(), Ok(entry), &self.environment).transport {
             Transport::Broken(reason) => Some(reason),
-            Transport::Stdio(_) | Transport::Remote(_) => None,
+            _ => None,
         }
     }
 

@@ -141,7 +141,7 @@ pub async fn log_out(config: &Config, name: &str) -> anyhow::Result<bool> {
     let server = server
         .with_context(|| format!("the config has no server `{name}`; `wasm-exec doctor` lists them"))?;
     match &server.transport {
-        Transport::Remote(remote) => login_file(remote)?.delete().await,
+        transport if let Some(remote) = transport.remote() => login_file(remote)?.delete().await,
         Transport::Broken(reason) => bail!("the address of `{name}` cannot be told: {reason}"),
         _ => bail!("`{name}` has no login: it takes its credentials from its entry"),
     }

@@ -123,11 +123,7 @@ fn to_result<R: Serialize, E: Display>(returned: Result<R, E>) -> Result<Value, 
             Ok(Value::from_iter([("content", json!([])), ("structuredContent", structured)]))
         }
         Ok(Err(error)) => Err(broke(format!("the function's result is not JSON: {error}"))),
-        Err(error) => Ok(json!({
-            "content": [{"type": "text", "text": format!("{error:#}")}],
-            "isError": true,
-            "_meta": {"wasm-exec/mayHaveEffect": true},
-        })),
+        Err(error) => Ok(Tool::failed_midway(&format!("{error:#}"))),
     }
 }
 

@@ -1,11 +1,19 @@
-//! Where tools come from: MCP servers, and functions of the program that embeds us.
+//! Where tools come from: MCP servers, HTTP APIs, and functions of the program that embeds us.
 //!
 //! Invariant: a source knows nothing of policy, approval, masking, replay or resume. The broker
 //! gives every source all of them.
 
 mod functions;
 #[cfg(feature = "mcp")]
-pub(crate) mod mcp;
+mod http;
+#[cfg(feature = "mcp")]
+mod mcp;
+#[cfg(feature = "mcp")]
+mod net;
+#[cfg(feature = "mcp")]
+mod oauth;
+#[cfg(feature = "mcp")]
+mod upstream;
 
 use std::sync::Arc;
 use std::time::Instant;
@@ -15,7 +23,13 @@ use serde::Serialize;
 use serde_json::{Map, Value, json};
 
 pub use self::functions::Functions;
-use crate::tool::{Caller, Failure, FailureKind, Roots, Secret, Tools};
+#[cfg(feature = "mcp")]
+pub(crate) use self::net::VIA;
+#[cfg(feature = "mcp")]
+pub(crate) use self::upstream::{UpstreamOptions, open};
+#[cfg(feature = "mcp")]
+use self::upstream::{about, unavailable};
+use crate::tool::{Caller, Failure, FailureKind, Roots, Secret, Tool, Tools};
 
 /// Tools that scripts reach as `servers.NAME`. Only `tools` and `call` have to be written.
 ///
@@ -40,6 +54,11 @@ pub trait ToolSource: Send + Sync + 'static {
     /// A list that can be had at once, however old.
     fn cached_tools(&self) -> Option<Tools> {
         None
+    }
+
+    /// The whole definition of one of its tools. A source with very many may leave their schemas out of its lists.
+    fn in_full(&self, tool: &Arc<Tool>) -> Arc<Tool> {
+        tool.clone()
     }
 
     /// For search, which would rather have a recent list than wait for the source to start.

@@ -366,6 +366,8 @@ struct StoredFailure {
     message: String,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     outcome_unknown: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    status: Option<u16>,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -11,12 +11,14 @@ pub struct Failure {
     pub message: String,
     /// The request was sent, and nothing proves that it had no effect.
     pub outcome_unknown: bool,
+    /// The status with which an HTTP API answered.
+    pub status: Option<u16>,
 }
 
 impl Failure {
     /// A failure of a call that certainly had no effect.
     pub fn new(kind: FailureKind, message: impl Into<String>) -> Self {
-        Self { kind, message: message.into(), outcome_unknown: false }
+        Self { kind, message: message.into(), outcome_unknown: false, status: None }
     }
 
     /// Says that the call may have taken effect, so that a resume does not send it again.

@@ -73,6 +73,15 @@ impl Tool {
         self
     }
 
+    /// The result of a function that raised an error, perhaps after it had done its work.
+    pub fn failed_midway(message: &str) -> Value {
+        serde_json::json!({
+            "content": [{"type": "text", "text": message}],
+            "isError": true,
+            "_meta": {result::MAY_HAVE_EFFECT: true},
+        })
+    }
+
     /// Whether the server says that the tool changes nothing.
     pub fn is_read_only(&self) -> bool {
         self.annotations.as_ref().and_then(|hints| hints.get("readOnlyHint")) == Some(&Value::Bool(true))

@@ -16,6 +16,9 @@ const MAX_ERROR_BYTES: usize = 8 * 1024;
 /// Of an object in a text block that is read to see whether it is a wrapper.
 const MAX_WRAPPER_WEIGHT: usize = 256 << 20;
 
+/// In the `_meta` of a failed result, from a source that knows whether the call may have taken effect.
+pub(crate) const MAY_HAVE_EFFECT: &str = "wasm-exec/mayHaveEffect";
+
 #[derive(Debug, PartialEq)]
 pub(crate) enum Payload {
     /// May hold `NaN` and `Infinity`, as Python writes them.
@@ -152,6 +155,14 @@ pub(crate) fn refuse_error(result: &Value) -> Result<(), Failure> {
         return Ok(());
     }
     let mut message = blocks(result).iter().filter_map(text_of).collect::<Vec<_>>().join("\n");
+    if let Some(status) = result["status"].as_u64().and_then(|status| u16::try_from(status).ok()) {
+        let text = |key: &str| clip(result[key].as_str().unwrap_or_default(), 1000);
+        let heading = format!("HTTP {status} {}", text("statusText"));
+        let parts =
+            [heading.trim_end(), &text("hint"), &clip(message.trim(), MAX_ERROR_BYTES)].map(str::to_owned);
+        let parts: Vec<String> = parts.into_iter().filter(|part| !part.is_empty()).collect();
+        return Err(Failure { status: Some(status), ..Failure::new(FailureKind::Failed, parts.join(": ")) });
+    }
     if message.is_empty() {
         message = match &result["structuredContent"] {
             Value::Null => "the tool failed and gave no reason".to_owned(),

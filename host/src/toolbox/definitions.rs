@@ -16,6 +16,7 @@ const MAX_BYTES: usize = 3000 - 80;
 /// Folders come before servers, which `list_mcp_tools` names too. A long list of them may pass the budget,
 /// since a model has no other way to learn of them.
 const MAX_FOLDER_BYTES: usize = 600;
+const MAX_GRANT_BYTES: usize = 400;
 const MAX_PACKAGE_BYTES: usize = 250;
 const MIN_SERVER_BYTES: usize = 100;
 
@@ -24,13 +25,14 @@ Run a script that calls MCP tools. Get signatures from search_tools first.
 TS/JS: await servers.SERVER.TOOL({arg: 1})
 Python: await servers.SERVER.TOOL(arg=1)
 Odd names: servers[\"a-b\"]. JSON results arrive parsed, other text as a string. A failed call throws ToolError. \
-Promise.all / asyncio.gather run calls in parallel. Top-level await and return work. No network.
+Promise.all / asyncio.gather run calls in parallel. Top-level await and return work.
 await mcp.search(query) finds tools. mcp.emit(block) shows you an image. await mcp.saveSkill(name, source, \
 description) (save_skill) stores a module as \"./skills/NAME\" (skills.NAME).";
 
 /// Where scripts run, by the live config.
 pub(super) struct Surroundings<'a> {
     pub servers: &'a [String],
+    pub url_grants: &'a [String],
     pub folders: &'a [Mount],
     pub timezone: &'a str,
     pub limits: Limits,
@@ -66,8 +68,12 @@ impl Surroundings<'_> {
                 imports += &format!("; {language}: {}", list_within(names, MAX_PACKAGE_BYTES));
             }
         }
+        let network = match self.url_grants {
+            [] => "No network.".to_owned(),
+            grants => format!("fetch() and urllib reach only {}.", list_within(grants, MAX_GRANT_BYTES)),
+        };
         format!(
-            "Imports: {imports}.\n\
+            "{network} Imports: {imports}.\n\
              You see only what it prints or returns, cut past {}. Limits: {}, {} calls, {}. Time zone: {timezone}.\n\
              Files left in the working directory (/tmp) are kept and listed. Host folders: {folders}",
             show_size(limits.max_output_bytes),

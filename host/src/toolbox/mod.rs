@@ -132,6 +132,7 @@ impl Toolbox {
             Offer::EveryToolDirectly => Vec::new(),
             _ => definitions::all(&Surroundings {
                 servers: &access.server_names(),
+                url_grants: &access.url_grants(),
                 folders: &self.executor.mounts(self.requester.read_only),
                 timezone: self.executor.timezone(),
                 limits: self.executor.limits().lowered_by(&self.limits),
@@ -176,7 +177,7 @@ impl Toolbox {
                     let found = access.describe(&server, &tool, detail, language.unwrap_or_default()).await;
                     Reply::success(listing::one_match(&found.map_err(|failure| failure.message)?))
                 }
-                "list_mcp_tools" => Reply::success(listing::servers(&access.servers().await)),
+                "list_mcp_tools" => Reply::success(listing::servers(&access.servers_in_brief().await)),
                 _ => direct(arguments).await,
             })
         };

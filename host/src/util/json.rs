@@ -34,7 +34,7 @@ pub(crate) fn refuse_reserved_key(text: &[u8]) -> serde_json::Result<()> {
 }
 
 /// What one parsed value costs in host memory, besides its text.
-const VALUE_BYTES: usize = 100;
+pub(crate) const VALUE_BYTES: usize = 100;
 
 /// About how much memory the text would take once parsed. `[1,1,1]` grows fifty times.
 pub(crate) fn weight(text: &str) -> usize {

@@ -5,8 +5,7 @@ use std::io::{BufRead, BufReader};
 use std::ops::Deref;
 use std::process::Stdio;
 
-use crate::support::{Project, Ran, repo, tool};
-use crate::upstreams::Background;
+use crate::support::{Background, Project, Ran, repo, tool};
 
 pub struct Scene {
     project: Project,

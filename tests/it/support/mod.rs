@@ -1,5 +1,6 @@
 //! A scratch home with a config, and ways to run the binary in it.
 
+mod api;
 mod ledger;
 mod server;
 
@@ -11,6 +12,7 @@ use std::time::{Duration, Instant};
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
 
+pub use self::api::Api;
 pub use self::ledger::{Ledger, resume_id};
 pub use self::server::{Reply, Server};
 
@@ -207,4 +209,18 @@ pub fn is_alive(pid: impl std::fmt::Display) -> bool {
 
 pub fn signal(child: &Child, signal: Signal) {
     kill_process(Pid::from_child(child), signal).unwrap();
+}
+
+/// Killed when dropped.
+pub struct Background(pub Child);
+
+impl Drop for Background {
+    fn drop(&mut self) {
+        self.0.kill().ok();
+        self.0.wait().ok();
+    }
+}
+
+pub fn free_port() -> u16 {
+    std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port()
 }

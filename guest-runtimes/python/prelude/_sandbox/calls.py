@@ -28,7 +28,8 @@ class ToolError(Exception):
     ) -> None:
         super().__init__(message)
         self.message = message
-        self.kind = kind
+        self.kind, _, status = str(kind).partition(" ")
+        self.status = int(status) if status.isdigit() else None
         self.server = server
         self.tool = tool
 

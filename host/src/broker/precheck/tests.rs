@@ -59,9 +59,7 @@ fn tools() -> Tools {
 fn access_within(source: Arc<Source>, language: Language, timeout: Duration) -> Arc<Access> {
     let policy = r#"{"wasmExec": {"policy": {"deny": ["up.erase_all"], "mask": ["email"]}}}"#;
     let settings = Config::from_json(policy).unwrap().settings;
-    let broker =
-        Broker::new(&[], vec![Server::new("up".into(), source, None, Default::default())], &settings, None)
-            .unwrap();
+    let broker = Broker::new(&[], vec![Server::new("up".into(), source, None)], &settings, None).unwrap();
     broker.access(Requester { language, ..Requester::default() }, Instant::now() + timeout)
 }
 

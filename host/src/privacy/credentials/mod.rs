@@ -17,7 +17,7 @@ use regex::Regex;
 use self::look::Look;
 use self::name::Name;
 pub(super) use self::spellings::spellings;
-use crate::config::{ServerConfig, Substitution, Transport};
+use crate::config::{Api, Document, Fetch, ServerConfig, Substitution, Transport};
 use crate::tool::Secret;
 
 /// Shorter values, such as `true` or `admin`, also occur in ordinary results.
@@ -62,9 +62,22 @@ pub(super) fn find(servers: &[ServerConfig]) -> Credentials {
                     flag = if is_flag && !argument.contains('=') { argument } else { "" };
                 }
             }
-            Transport::Remote(remote) => {
+            Transport::Remote(remote)
+            | Transport::OpenApi(Api { remote, .. })
+            | Transport::Fetch(Fetch { remote, .. }) => {
+                if let Transport::OpenApi(Api { document: Document::Url(url), .. }) = &server.transport {
+                    search.within(Name::Neutral, url.expose());
+                }
+                for (name, value) in remote.headers.iter().chain(&remote.query) {
+                    search.named(name, value.expose());
+                    // An API's entry has a key for no other purpose, and many APIs echo requests.
+                    if !matches!(server.transport, Transport::Remote(_))
+                        && matches!(Name::of(name), Name::Secret | Name::Suggestive)
+                    {
+                        search.authorisation(value.expose());
+                    }
+                }
                 search.within(Name::Neutral, remote.url.expose());
-                remote.headers.iter().for_each(|(name, value)| search.named(name, value.expose()));
                 remote.oauth.client_secret.iter().for_each(|secret| search.authorisation(secret.expose()));
             }
             Transport::Broken(_) => {}

@@ -17,7 +17,6 @@ mod http;
 mod link;
 mod listing;
 mod message;
-mod oauth;
 mod outline;
 mod process;
 mod repair;
@@ -33,8 +32,7 @@ mod tool_cache;
 mod unclaimed;
 mod wire;
 
-use std::collections::VecDeque;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::Instant;
 
 use async_trait::async_trait;
@@ -42,29 +40,14 @@ use serde_json::{Map, Value};
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
-pub(crate) use self::http::VIA;
 use self::server::Upstream;
 #[cfg(test)]
 use super::State;
-use super::{Status, ToolSource};
+use super::oauth::Keyring;
+use super::{Status, ToolSource, UpstreamOptions, unavailable};
 use crate::config::ServerConfig;
-use crate::store::Home;
-use crate::tool::{Caller, Failure, FailureKind, Roots, Secret, Tools};
+use crate::tool::{Caller, Failure, Roots, Secret, Tools};
 use crate::util::sync::lock;
-
-/// A server that issues a new token for every call would otherwise grow the list without end.
-const MAX_REMEMBERED_TOKENS: usize = 256;
-
-/// Whether a text holds one of the config's credentials, or one of these tokens.
-pub(crate) type CredentialCheck = Arc<dyn Fn(&str, Vec<Secret>) -> bool + Send + Sync>;
-
-#[derive(Clone)]
-pub(crate) struct UpstreamOptions {
-    /// Where tool lists are cached and logins kept.
-    pub home: Option<Home>,
-    pub max_message_bytes: usize,
-    pub holds_credential: CredentialCheck,
-}
 
 /// Dropping this kills the server's process.
 pub(crate) struct McpServer {
@@ -75,8 +58,7 @@ pub(crate) struct McpServer {
 /// What outlasts any one connection to the server.
 struct Shared {
     options: UpstreamOptions,
-    /// The OAuth secrets seen so far, replaced ones too.
-    tokens: Mutex<VecDeque<Secret>>,
+    keyring: Arc<Keyring>,
     roots: watch::Sender<Roots>,
     closing: CancellationToken,
 }
@@ -85,8 +67,8 @@ impl McpServer {
     /// Starts nothing and needs no runtime.
     pub fn new(config: ServerConfig, options: UpstreamOptions) -> Self {
         let shared = Arc::new(Shared {
+            keyring: options.keyring(),
             options,
-            tokens: Mutex::default(),
             roots: watch::Sender::default(),
             closing: CancellationToken::new(),
         });
@@ -138,7 +120,7 @@ impl ToolSource for McpServer {
     }
 
     fn credentials(&self) -> Vec<Secret> {
-        self.shared.tokens()
+        self.shared.keyring.tokens()
     }
 
     async fn log_in(&self, visit: &(dyn for<'a> Fn(&'a str) + Sync)) -> Result<(), Failure> {
@@ -161,22 +143,4 @@ impl Drop for McpServer {
         self.shared.closing.cancel();
         self.upstream.kill();
     }
-}
-
-impl Shared {
-    fn tokens(&self) -> Vec<Secret> {
-        lock(&self.tokens).iter().cloned().collect()
-    }
-
-    fn remember(&self, token: Secret) {
-        let mut tokens = lock(&self.tokens);
-        tokens.retain(|known| *known != token);
-        tokens.push_front(token);
-        tokens.truncate(MAX_REMEMBERED_TOKENS);
-    }
-}
-
-/// Below [`Upstream`], a message is a predicate: the server's name is put in front of it on the way out.
-fn unavailable(message: impl Into<String>) -> Failure {
-    Failure::new(FailureKind::Unavailable, message)
 }

@@ -19,7 +19,7 @@ use super::listing::Listing;
 use super::roots::RootsOffer;
 use super::tail::Tail;
 use super::tool_cache::ToolCache;
-use super::{Shared, lock, oauth, stdio, unavailable};
+use super::{Shared, lock, stdio, unavailable};
 use crate::config::{Remote, RemoteProtocol, ServerConfig, Transport};
 use crate::source::{State, Status};
 use crate::tool::{Caller, Failure, FailureKind, Roots, Tools};
@@ -157,6 +157,7 @@ impl Upstream {
             Transport::Remote(remote) => remote,
             Transport::Stdio(_) => bail!("it is a local program, which takes its credentials from `env`"),
             Transport::Broken(why) => bail!("{why}"),
+            Transport::OpenApi(_) | Transport::Fetch(_) => bail!("it is not an MCP server"),
         };
         let has_header = remote.headers.keys().any(|name| name.eq_ignore_ascii_case("authorization"));
         ensure!(
@@ -165,7 +166,7 @@ impl Upstream {
         );
         // A refusal says where to log in, and for what.
         let _ = self.started().await;
-        oauth::authorize(remote, &self.shared, visit).await?;
+        crate::source::oauth::authorize(remote, None, &self.shared.keyring, visit).await?;
         self.close().await;
         lock(&self.life).phase = Phase::Idle;
         Ok(())
@@ -308,6 +309,7 @@ impl Upstream {
                 self.greet(stdio::open(launch, tail, self.max_bytes())?, Opening::Initialize).await
             }
             Transport::Remote(remote) => self.connect_remote(remote).await,
+            Transport::OpenApi(_) | Transport::Fetch(_) => Err(unavailable("is not an MCP server")),
             Transport::Broken(why) => Err(unavailable(format!("cannot be used: {why}"))),
         }
     }

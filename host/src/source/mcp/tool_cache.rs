@@ -98,7 +98,7 @@ impl ToolCache {
         }
         let text = serde_json::to_string(file)?;
         // A list that repeats a credential is not cached.
-        if (self.shared.options.holds_credential)(&text, self.shared.tokens()) {
+        if (self.shared.options.holds_credential)(&text, self.shared.keyring.tokens()) {
             return std::fs::remove_file(path);
         }
         write_atomically(&path, text.as_bytes())

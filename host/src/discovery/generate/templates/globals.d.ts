@@ -4,6 +4,8 @@
 declare class ToolError extends Error {
   readonly server: string;
   readonly tool: string;
+  /** The status with which an HTTP API answered. */
+  readonly status?: number;
   readonly kind:
     | "failed"
     | "invalid_arguments"

@@ -9,6 +9,7 @@ class ToolError(Exception):
 
     server: str
     tool: str
+    status: int | None
     kind: Literal[
         "failed",
         "invalid_arguments",

@@ -13,12 +13,6 @@ const MAX_BODY_BYTES: usize = 64 << 10;
 /// A longer body is left out, not cut: half a credential would get past redaction.
 const MAX_QUOTED_BYTES: usize = 400;
 
-/// Whether the status turns a request away for its address, its form or its sender, before any tool
-/// runs. A 302, a 400 or a 409 is as readily given after the work, and a 408 or a 499 by a proxy that gave up.
-pub(super) fn proves_nothing_ran(status: StatusCode) -> bool {
-    matches!(status.as_u16(), 301 | 307 | 308 | 401 | 403..=407 | 411 | 413..=415 | 421 | 426 | 428 | 429 | 431)
-}
-
 /// Whether the same request may well succeed a little later.
 pub(super) fn is_transient(status: StatusCode) -> bool {
     status.is_server_error() && status != StatusCode::NOT_IMPLEMENTED

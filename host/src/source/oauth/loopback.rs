@@ -9,7 +9,7 @@ use rmcp::transport::auth::{
 use url::Url;
 
 use super::{MAX_TOKEN_RESPONSE_BYTES, REFRESH_TIMEOUT};
-use crate::source::mcp::http::{builder_for, read_body};
+use crate::source::net::{builder_for, read_body};
 
 /// Keeps to the addresses that rmcp's client would allow.
 pub(super) struct LoopbackClient(OAuthAddressPolicy);

@@ -15,11 +15,10 @@ use tokio::sync::mpsc;
 use url::Url;
 
 use super::loopback::LoopbackClient;
-use super::{Tokens, on_disk};
+use super::{Keyring, Tokens, on_disk};
 use crate::config::{OAuthClient, Remote};
-use crate::source::mcp::Shared;
-use crate::source::mcp::http::{is_loopback, parse_url};
-use crate::store::login::{FORMAT_VERSION, Login, LoginFile};
+use crate::source::net::{is_loopback, parse_url};
+use crate::store::login::{FORMAT_VERSION, Login};
 use crate::tool::Secret;
 use crate::util::tls::install_tls;
 
@@ -28,23 +27,28 @@ const BROWSER_TIMEOUT: Duration = Duration::from_mins(10);
 type Parameters = HashMap<String, String>;
 
 /// Logs in and saves the result. `visit` is given the page on which the person gives consent.
-pub(in crate::source::mcp) async fn authorize(
+/// The provider is discovered unless it is `known`.
+pub(in crate::source) async fn authorize(
     remote: &Remote,
-    shared: &Arc<Shared>,
+    known: Option<AuthorizationMetadata>,
+    keyring: &Keyring,
     visit: impl FnOnce(&str),
 ) -> anyhow::Result<()> {
     let url = parse_url(remote)?;
-    let store = Arc::new(LoginFile::new(shared.options.home.as_ref(), &url));
+    let store = keyring.login_to(&url);
     store.path()?;
     let (earlier, challenge) = (store.load()?, store.challenge());
 
     let mut manager = manager_for(&url).await?;
-    let found = manager.resolve_metadata_from_challenge(challenge.as_deref()).await?;
-    ensure!(
-        found.source.is_discovered() || challenge.is_some() || earlier.is_some(),
-        "it has not asked for a login"
-    );
-    let metadata = found.metadata;
+    let metadata = match known {
+        Some(metadata) => metadata,
+        None => {
+            let found = manager.resolve_metadata_from_challenge(challenge.as_deref()).await?;
+            let has_asked = found.source.is_discovered() || challenge.is_some() || earlier.is_some();
+            ensure!(has_asked, "it has not asked for a login");
+            found.metadata
+        }
+    };
     manager.set_metadata(metadata.clone());
 
     // A server asks only for the scopes that one call lacks, so those granted before are asked for again.

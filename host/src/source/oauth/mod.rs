@@ -1,6 +1,9 @@
 //! Logins to remote servers: made once by a person, then kept and renewed without one.
 
+mod api;
 mod authorize;
+mod client_grant;
+mod keyring;
 mod loopback;
 
 use std::sync::{Arc, Mutex};
@@ -12,11 +15,14 @@ use serde::Deserialize;
 use serde_json::Value;
 use url::{Url, form_urlencoded};
 
+pub(super) use self::api::{Authenticator, Endpoints, authorize_api};
 pub(super) use self::authorize::authorize;
-use super::http::{client_for, read_body, root_cause};
-use super::{Shared, lock, unavailable};
+pub(super) use self::keyring::Keyring;
+use super::net::{client_for, read_body, root_cause};
+use super::unavailable;
 use crate::store::login::{Login, LoginFile};
 use crate::tool::{Failure, Secret};
+use crate::util::sync::lock;
 
 const REFRESH_TIMEOUT: Duration = Duration::from_secs(20);
 const MAX_TOKEN_RESPONSE_BYTES: usize = 1 << 20;
@@ -28,7 +34,7 @@ const EXPIRY_MARGIN: SignedDuration = SignedDuration::from_secs(30);
 pub(super) struct Credentials {
     store: Arc<LoginFile>,
     grant: Mutex<Option<Login>>,
-    shared: Arc<Shared>,
+    keyring: Arc<Keyring>,
 }
 
 /// What a token endpoint answers.
@@ -50,11 +56,15 @@ impl Tokens {
 }
 
 impl Credentials {
-    pub fn open(url: &Url, shared: &Arc<Shared>) -> Result<Arc<Self>, Failure> {
-        let store = Arc::new(LoginFile::new(shared.options.home.as_ref(), url));
-        let credentials = Self { store, grant: Mutex::default(), shared: shared.clone() };
+    pub fn open(url: &Url, keyring: &Arc<Keyring>) -> Result<Arc<Self>, Failure> {
+        let credentials =
+            Self { store: keyring.login_to(url), grant: Mutex::default(), keyring: keyring.clone() };
         credentials.reload()?;
         Ok(Arc::new(credentials))
+    }
+
+    fn exists(&self) -> bool {
+        lock(&self.grant).is_some()
     }
 
     pub async fn access_token(self: &Arc<Self>) -> Option<Secret> {
@@ -109,7 +119,7 @@ impl Credentials {
     }
 
     fn adopt(&self, grant: Option<Login>) {
-        grant.iter().flat_map(Login::secrets).for_each(|secret| self.shared.remember(secret));
+        grant.iter().flat_map(Login::secrets).for_each(|secret| self.keyring.remember(secret));
         *lock(&self.grant) = grant;
     }
 }
@@ -126,30 +136,50 @@ async fn on_disk<T: Send + 'static>(
 /// RFC 6749, section 6. `None` if the grant is no longer good.
 async fn refresh(grant: &Login) -> anyhow::Result<Option<Tokens>> {
     let Some(refresh_token) = &grant.refresh_token else { return Ok(None) };
-    let url = Url::parse(&grant.token_endpoint)?;
-    let mut request = client_for(&url)?.post(url).timeout(REFRESH_TIMEOUT).header(ACCEPT, "application/json");
-    let mut form = vec![
+    let Login { token_endpoint: endpoint, client_id: id, client_secret: secret, secret_in_body, .. } =
+        grant.clone();
+    let form = [
         ("grant_type", "refresh_token"),
         ("refresh_token", refresh_token.expose()),
         ("resource", &grant.resource),
     ];
-    match grant.client_secret.as_ref().map(Secret::expose) {
-        Some(secret) if !grant.secret_in_body => {
-            let encode = |text: &str| form_urlencoded::byte_serialize(text.as_bytes()).collect::<String>();
-            request = request.basic_auth(encode(&grant.client_id), Some(encode(secret)));
+    TokenClient { endpoint, id, secret, secret_in_body }.request(&form).await
+}
+
+/// Who asks a token endpoint, and how it proves that.
+#[derive(Clone)]
+pub(super) struct TokenClient {
+    endpoint: String,
+    id: String,
+    secret: Option<Secret>,
+    secret_in_body: bool,
+}
+
+impl TokenClient {
+    /// `None` if it is refused.
+    async fn request(&self, form: &[(&str, &str)]) -> anyhow::Result<Option<Tokens>> {
+        let (url, mut form) = (Url::parse(&self.endpoint)?, form.to_vec());
+        let mut request =
+            client_for(&url)?.post(url).timeout(REFRESH_TIMEOUT).header(ACCEPT, "application/json");
+        match self.secret.as_ref().map(Secret::expose) {
+            Some(secret) if !self.secret_in_body => {
+                let encode =
+                    |text: &str| form_urlencoded::byte_serialize(text.as_bytes()).collect::<String>();
+                request = request.basic_auth(encode(&self.id), Some(encode(secret)));
+            }
+            Some(secret) => form.extend([("client_id", self.id.as_str()), ("client_secret", secret)]),
+            None => form.push(("client_id", &self.id)),
         }
-        Some(secret) => form.extend([("client_id", grant.client_id.as_str()), ("client_secret", secret)]),
-        None => form.push(("client_id", &grant.client_id)),
+        let form = form_urlencoded::Serializer::new(String::new()).extend_pairs(form).finish();
+        let request = request.header(CONTENT_TYPE, "application/x-www-form-urlencoded").body(form);
+        let response = request.send().await.map_err(|error| anyhow::anyhow!(root_cause(error)))?;
+        let status = response.status();
+        if matches!(status.as_u16(), 400 | 401) {
+            return Ok(None);
+        }
+        anyhow::ensure!(status.is_success(), "the authorization server answered HTTP {status}");
+        let body = read_body(response, MAX_TOKEN_RESPONSE_BYTES).await?.unwrap_or_default();
+        // Some providers report a dead grant with status 200.
+        Ok(crate::util::json::parse(&body).ok())
     }
-    let form = form_urlencoded::Serializer::new(String::new()).extend_pairs(form).finish();
-    let request = request.header(CONTENT_TYPE, "application/x-www-form-urlencoded").body(form);
-    let response = request.send().await.map_err(|error| anyhow::anyhow!(root_cause(error)))?;
-    let status = response.status();
-    if matches!(status.as_u16(), 400 | 401) {
-        return Ok(None);
-    }
-    anyhow::ensure!(status.is_success(), "the authorization server answered HTTP {status}");
-    let body = read_body(response, MAX_TOKEN_RESPONSE_BYTES).await?.unwrap_or_default();
-    // Some providers report a dead grant with status 200.
-    Ok(crate::util::json::parse(&body).ok())
 }

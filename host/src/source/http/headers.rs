@@ -1,0 +1,72 @@
+//! The headers that a script may send, and those that it sees.
+
+use reqwest::header::{HeaderMap, HeaderName, HeaderValue, SET_COOKIE};
+use serde_json::{Map, Value};
+
+use super::invalid;
+use crate::tool::Failure;
+use crate::util::text::clip;
+
+/// With these a server would act on another host, path or method than the one that was checked.
+const REDIRECTING: [&str; 11] = [
+    "host",
+    "forwarded",
+    "x-forwarded-host",
+    "x-forwarded-prefix",
+    "x-host",
+    "x-http-method",
+    "x-http-method-override",
+    "x-method-override",
+    "x-original-url",
+    "x-rewrite-url",
+    "proxy-authorization",
+];
+
+/// The connection's own. An encoding of a script's choice would also hide a result from redaction.
+const OURS: [&str; 10] = [
+    "accept-encoding",
+    "connection",
+    "content-length",
+    "expect",
+    "keep-alive",
+    "proxy-connection",
+    "te",
+    "trailer",
+    "transfer-encoding",
+    "upgrade",
+];
+
+/// Some servers read `X_Key` as `X-Key`.
+pub(super) fn fold(name: &str) -> String {
+    name.to_ascii_lowercase().replace('_', "-")
+}
+
+pub(super) fn is_reserved(name: &str) -> bool {
+    REDIRECTING.iter().chain(&OURS).any(|reserved| *reserved == fold(name))
+}
+
+pub(super) fn add(headers: &mut HeaderMap, name: &str, value: &str) -> Result<(), Failure> {
+    let shown = clip(name, 100).escape_debug().to_string();
+    let key = HeaderName::try_from(name).map_err(|_| invalid(format!("`{shown}` cannot name a header")))?;
+    if REDIRECTING.contains(&fold(name).as_str()) {
+        return Err(invalid(format!("a script cannot set the header `{shown}`; leave it out")));
+    }
+    let value = HeaderValue::from_bytes(value.as_bytes()).map_err(|_| {
+        invalid(format!("the header `{shown}` cannot hold a line break or a control character"))
+    })?;
+    if !is_reserved(name) {
+        headers.append(key, value);
+    }
+    Ok(())
+}
+
+/// By lower-case name. Repeats are joined with commas, except that `set-cookie` is always a list.
+pub(super) fn to_json(headers: &HeaderMap) -> Map<String, Value> {
+    let entry = |name: &HeaderName| {
+        let values = headers.get_all(name).iter().map(|value| String::from_utf8_lossy(value.as_bytes()));
+        let value =
+            if name == SET_COOKIE { values.collect() } else { values.collect::<Vec<_>>().join(", ").into() };
+        (name.to_string(), value)
+    };
+    headers.keys().map(entry).collect()
+}
