@@ -36,6 +36,20 @@ const OURS: [&str; 10] = [
     "upgrade",
 ];
 
+/// What HTTP libraries add unasked. A library's `User-Agent` is left out in the guest.
+const LIBRARY_DEFAULTS: [(&str, &str); 6] = [
+    ("accept", "*/*"),
+    ("accept", "application/json, text/plain, */*"),
+    ("content-type", "application/json"),
+    ("content-type", "application/x-www-form-urlencoded"),
+    ("content-type", "application/x-www-form-urlencoded;charset=utf-8"),
+    ("content-type", "text/plain;charset=utf-8"),
+];
+
+pub(super) fn is_library_default(name: &str, value: &str) -> bool {
+    LIBRARY_DEFAULTS.iter().any(|known| known.0 == fold(name) && known.1.eq_ignore_ascii_case(value))
+}
+
 /// Some servers read `X_Key` as `X-Key`.
 pub(super) fn fold(name: &str) -> String {
     name.to_ascii_lowercase().replace('_', "-")
