@@ -197,7 +197,7 @@ function request(label, start) {
 }
 
 /** @param {Answer} answer */
-function unwrap({ value, unparsed, failure }) {
+export function unwrap({ value, unparsed, failure }) {
   if (failure) throw new ToolError(failure.message, failure);
   return unparsed === undefined ? value : parseExact(unparsed);
 }

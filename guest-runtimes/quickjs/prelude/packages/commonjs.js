@@ -2,6 +2,7 @@
 
 import { native } from "../native.js";
 import { parse } from "../runtime/json.js";
+import { AXIOS_ON_FETCH, adaptAxios } from "./axios.js";
 import { builtIn } from "./built-ins.js";
 import { requireModule } from "./es-modules.js";
 import { forgetters, loadOwnFile, ownText } from "./own-files.js";
@@ -66,6 +67,7 @@ export function load(path, parent = mainModule) {
     const run = () => code.call(module.exports, module.exports, require, module, path, folder);
     if (path.endsWith(MARKER_MAKER)) withoutChance(run);
     else run();
+    if (path.endsWith(`/node_modules/${AXIOS_ON_FETCH}`)) adaptAxios(module.exports);
     module.loaded = true;
   } finally {
     if (!module.loaded) delete cache[path];

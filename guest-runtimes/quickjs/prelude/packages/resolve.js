@@ -3,6 +3,7 @@
 import { native } from "../native.js";
 import { adviceFor } from "../runtime/absent.js";
 import { codedError } from "../runtime/errors.js";
+import { AXIOS_ON_FETCH } from "./axios.js";
 import { isBuiltIn } from "./built-ins.js";
 import { findOwnFile } from "./own-files.js";
 
@@ -51,7 +52,7 @@ export function resolve(specifier, importer, how) {
   const folder = isFromPackage ? folderOf(importer) : INSTALLED;
   const isBundled = name !== undefined && BUNDLED_NAMES.includes(name) && !isPresent(folder, name);
   const home = isBundled ? BUNDLED : folder;
-  const found = find(home, wanted, how);
+  const found = (wanted === "axios" && find(home, AXIOS_ON_FETCH, how)) || find(home, wanted, how);
   if (found) return found;
   const fact = `Cannot find module '${specifier}'${importer ? ` from ${importer}` : ""}`;
   if (wanted.endsWith(".node")) throw notFound(how, `${fact}: the sandbox cannot run native addons.`);

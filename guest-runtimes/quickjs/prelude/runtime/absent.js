@@ -1,7 +1,8 @@
 // What the sandbox lacks, and what to use instead.
 
 const USE_A_TOOL = 'Call a tool instead: `await mcp.search("…")` finds one.';
-const NO_NETWORK = `the sandbox has no network. ${USE_A_TOOL}`;
+const USE_FETCH = "use the global `fetch()`, which reaches the URLs that the user has granted.";
+const NO_SOCKETS = `the sandbox has no sockets. ${USE_A_TOOL} For HTTP, ${USE_FETCH}`;
 const NO_PROCESSES = `the sandbox cannot start programs. ${USE_A_TOOL}`;
 const NO_THREADS = "the sandbox has one thread. Tool calls overlap under `Promise.all`.";
 const NO_BROWSER = "this is not a browser. Process HTML as text, or call a browser tool.";
@@ -10,8 +11,8 @@ const NODE_ONLY =
 
 /** @type {[advice: string, names: string][]} */
 const GROUPS = [
-  [NO_NETWORK, "fetch XMLHttpRequest WebSocket EventSource Request"],
-  [NO_NETWORK, "http https http2 net tls dns dgram axios node-fetch undici got ws"],
+  [USE_FETCH, "XMLHttpRequest http https http2 axios node-fetch undici got"],
+  [NO_SOCKETS, "WebSocket EventSource net tls dns dgram ws"],
   [NO_PROCESSES, "child_process cluster execa shelljs zx"],
   [NO_THREADS, "Worker MessageChannel BroadcastChannel worker_threads"],
   [NO_BROWSER, "window document DOMParser localStorage sessionStorage navigator alert"],

@@ -13,8 +13,11 @@ import { structuredClone } from "../web/clone.js";
 import { crypto } from "../web/crypto.js";
 import { TextDecoder, TextEncoder } from "../web/encoding.js";
 import { AbortController, AbortSignal, CustomEvent, Event, EventTarget } from "../web/events.js";
+import { fetch } from "../web/fetch.js";
 import { FormData } from "../web/form-data.js";
-import { Headers, Response } from "../web/http.js";
+import { Headers } from "../web/headers.js";
+import { Request } from "../web/request.js";
+import { Response } from "../web/response.js";
 import { webStreams } from "../web/streams.js";
 import { URL, URLSearchParams } from "../web/url.js";
 import { adviceFor, unsupported } from "./absent.js";
@@ -66,7 +69,9 @@ define(globalThis, {
   Event,
   CustomEvent,
   EventTarget,
+  fetch,
   Headers,
+  Request,
   Response,
   ...webStreams,
 });

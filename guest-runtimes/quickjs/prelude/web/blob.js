@@ -6,10 +6,17 @@ import { codec, toBytes } from "../node/encodings.js";
 import { joinBytes } from "../node/string-decoder.js";
 import { ReadableStream } from "./readable-stream.js";
 
+/** Not a copy. @type {(blob: Blob) => Uint8Array<ArrayBuffer>} */
+export let bytesOfBlob;
+
 export class Blob {
   /** @type {Uint8Array<ArrayBuffer>} */
   #bytes;
   #type;
+
+  static {
+    bytesOfBlob = (blob) => blob.#bytes;
+  }
 
   /** @param {Iterable<unknown>} parts */
   constructor(parts = [], { type = "" } = {}) {
@@ -48,6 +55,11 @@ export class Blob {
 
   async text() {
     return codec().decode(this.#bytes);
+  }
+
+  /** @returns {string} */
+  get [Symbol.toStringTag]() {
+    return this instanceof File ? "File" : "Blob";
   }
 
   [customInspect]() {

@@ -1,4 +1,4 @@
-// `FormData`, which scripts use as a container.
+// `FormData`.
 
 import { inspect } from "../inspect/inspect.js";
 import { customInspect } from "../inspect/kinds.js";

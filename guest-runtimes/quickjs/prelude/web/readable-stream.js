@@ -2,6 +2,9 @@
 
 /** @typedef {{ done: boolean, value: any }} Read */
 
+/** Whether it has been read from or cancelled. @type {(stream: ReadableStream) => boolean} */
+export let isDisturbed;
+
 export class ReadableStream {
   /** @type {unknown[]} */
   #queue = [];
@@ -14,6 +17,11 @@ export class ReadableStream {
   #shouldPullAgain = false;
   #source;
   #controller;
+  #isDisturbed = false;
+
+  static {
+    isDisturbed = (stream) => stream.#isDisturbed;
+  }
 
   /** @param {Record<string, any>} source */
   constructor(source = {}, { highWaterMark = 1 } = {}) {
@@ -47,6 +55,10 @@ export class ReadableStream {
       else controller.enqueue(value);
     }
     return new ReadableStream({ pull, cancel: () => items.return() }, { highWaterMark: 0 });
+  }
+
+  get [Symbol.toStringTag]() {
+    return "ReadableStream";
   }
 
   get locked() {
@@ -90,6 +102,7 @@ export class ReadableStream {
   /** @param {unknown} [reason] */
   async cancel(reason) {
     const wasOpen = !this.#end;
+    this.#isDisturbed = true;
     this.#queue = [];
     this.#finish({});
     if (wasOpen) await this.#source.cancel?.(reason);
@@ -102,6 +115,7 @@ export class ReadableStream {
       read: () => {
         /** @type {PromiseWithResolvers<Read>} */
         const read = Promise.withResolvers();
+        this.#isDisturbed = true;
         this.#reads.push(read);
         this.#deliver();
         return read.promise;

@@ -139,6 +139,10 @@ export class URLSearchParams {
     return this.#pairs.map((pair) => pair.map(formEncode).join("=")).join("&");
   }
 
+  get [Symbol.toStringTag]() {
+    return "URLSearchParams";
+  }
+
   [customInspect]() {
     const entries = this.#pairs.map((pair) => pair.map((it) => inspect(it)).join(" => "));
     if (entries.length === 0) return "URLSearchParams {}";
