@@ -84,12 +84,12 @@ def call_tool(
 def request(
     server: str, tool: str, start: Callable[..., int], details: tuple[str, ...]
 ) -> Generator[Any, Any, Any]:
-    return _unpack((yield from loop.reply_to(start(server, *details))), server, tool)
+    return unpack((yield from loop.reply_to(start(server, *details))), server, tool)
 
 
 def ask(question: _engine.Question, **arguments: object) -> Any:
     given = {name: value for name, value in arguments.items() if value is not None}
-    return _unpack(_engine.ask(question, to_json(given, "arguments")), "", "")
+    return unpack(_engine.ask(question, to_json(given, "arguments")), "", "")
 
 
 def later(name: str, answer: Callable[[], object]) -> PendingCall:
@@ -115,7 +115,7 @@ def arguments_of(
     return arguments
 
 
-def _unpack(reply: _engine.Reply, server: str, tool: str) -> Any:
+def unpack(reply: _engine.Reply, server: str, tool: str) -> Any:
     if reply[0] == "text":
         return reply[1]
     if reply[0] == "failure":

@@ -6,12 +6,13 @@ import sys
 import _engine
 
 from . import calls, packages
-from .stdlib.system import USE_A_TOOL
+from .stdlib.system import NO_SOCKETS, USE_A_TOOL
 
-_NO_NETWORK = f"the sandbox has no network: {USE_A_TOOL}"
+_NO_SSL = "https URLs work without `ssl`, since the host checks certificates: leave it out"
 # Adding one of these would not help.
-_NETWORK_MODULES = {"requests", "httpx", "aiohttp", "urllib3", "websockets", "ssl", "_ssl"}
+_SOCKET_MODULES = {"aiohttp", "websockets"}
 _INSTEAD = {
+    "requests httpx urllib3": "use `urllib.request`",
     "pandas polars duckdb pyarrow": "use `csv`, `sqlite3`, `statistics` and lists of dicts",
     "numpy scipy sklearn": "use `math`, `statistics` and lists",
     "matplotlib seaborn plotly PIL": "print a table, or write SVG as text",
@@ -54,8 +55,6 @@ def hint_for(error: BaseException, message: str) -> str | None:
             return _module_hint(name)
         case ValueError() if type(error).__name__ == "FeatureNotFound":
             return 'lxml cannot run in the sandbox: pass "html.parser" to `BeautifulSoup`'
-        case Exception() if "SSL module is not available" in message:
-            return _NO_NETWORK
         case FileNotFoundError():
             return (
                 "the sandbox has only its own `/tmp` (the working directory) and granted folders; "
@@ -68,8 +67,10 @@ def hint_for(error: BaseException, message: str) -> str | None:
 
 def _module_hint(module: str) -> str | None:
     top = module.partition(".")[0]
-    if top in _NETWORK_MODULES:
-        return _NO_NETWORK
+    if top in _SOCKET_MODULES:
+        return NO_SOCKETS
+    if top in ("ssl", "_ssl"):
+        return _NO_SSL
     if top in sys.stdlib_module_names:
         absent = "this part of the standard library is not in the sandbox."
     elif packages.is_native(module):

@@ -29,7 +29,7 @@ BUSY_WAIT_NS = 1_000_000
 TURNS_TO_UNWIND = 100
 
 # Requests that the host has not answered yet, whichever loop waits for them.
-requests: dict[int, asyncio.Future[_engine.Reply]] = {}
+requests: dict[int, asyncio.Future[_engine.Reply] | _Blocked] = {}
 _loops_used: dict[Loop, None] = {}
 _failed_tasks: list[asyncio.Task[Any]] = []
 _task_numbers = itertools.count(1)
@@ -43,6 +43,18 @@ class DeadlockError(RuntimeError):
             "this `await` can never finish: no tool call, timer or task is left to wake it"
         )
         self.line = line
+
+
+class _Blocked:
+    """Takes the reply for code that waits outside any loop."""
+
+    reply: _engine.Reply | None = None
+
+    def done(self) -> bool:
+        return self.reply is not None
+
+    def set_result(self, reply: _engine.Reply) -> None:
+        self.reply = reply
 
 
 def install() -> None:
@@ -93,6 +105,30 @@ def reply_to(request: int) -> Generator[Any, None, _engine.Reply]:
     finally:
         if requests.pop(request, None):
             _engine.cancel(request)
+
+
+def block_for_reply(request: int, deadline: int | None) -> _engine.Reply | None:
+    """Waits as a socket does: threads get a turn, and tasks do not. `None` if time runs out."""
+    waiter = requests[request] = _Blocked()
+    try:
+        scheduler.run_each_once()
+        while not waiter.done() and _deliver_next(deadline):
+            pass
+        return waiter.reply
+    finally:
+        if requests.pop(request, None):
+            _engine.cancel(request)
+
+
+def _deliver_next(deadline: int | None) -> bool:
+    """Hands the next reply to whatever waits for it. False if none came in time."""
+    finished = clock.wait(deadline)
+    if finished:
+        request, reply = finished
+        waiter = requests.pop(request, None)
+        if waiter and not waiter.done():
+            waiter.set_result(reply)
+    return finished is not None
 
 
 def cancel_everything() -> None:
@@ -291,11 +327,7 @@ class Loop(asyncio.BaseEventLoop):
         self._busy_turns = 0
         if self._timers and (deadline is None or self._timers[0][0] < deadline):
             deadline = self._timers[0][0]
-        if finished := clock.wait(deadline):
-            request, reply = finished
-            waiter = requests.pop(request, None)
-            if waiter and not waiter.done():
-                waiter.set_result(reply)
+        _deliver_next(deadline)
 
 
 def _waiting_line(task: asyncio.Future[Any] | None) -> int | None:

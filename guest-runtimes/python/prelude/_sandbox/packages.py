@@ -22,7 +22,10 @@ import _engine
 
 from . import PACKAGES, dataframes
 from .stdlib import patch
+from .web import for_httpx, for_urllib3
 
+# The modules in which packages open their connections.
+_ADAPTERS = {"urllib3.connection": for_urllib3.adapt, "httpx._transports.default": for_httpx.adapt}
 _TEST_FOLDERS = {"test", "tests"}
 # A script that does one of these may change what its imports find, or what they do.
 _PREPARES_ITS_IMPORTS = re.compile(
@@ -82,6 +85,8 @@ class _Finder(FileFinder):
             return None
         if spec and spec.origin and fullname == "dateutil.parser._parser":
             spec.loader = _DateParserLoader(fullname, spec.origin)
+        if spec and spec.origin and fullname in _ADAPTERS:
+            spec.loader = _AdaptingLoader(fullname, spec.origin)
         return spec
 
 
@@ -92,6 +97,12 @@ class _Loader(SourceFileLoader):
             code: CodeType = marshal.loads(bytecode)
             return code
         return self.source_to_code(self.get_data(path), path)
+
+
+class _AdaptingLoader(_Loader):
+    def exec_module(self, module: ModuleType) -> None:
+        super().exec_module(module)
+        _ADAPTERS[self.name](module)
 
 
 class _DateParserLoader(_Loader):

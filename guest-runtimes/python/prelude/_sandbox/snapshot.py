@@ -11,6 +11,7 @@ import _engine
 
 from . import IS_CPYTHON, api, loop, packages, runner, source
 from .stdlib import local_zone, patch
+from .web import standard
 
 if IS_CPYTHON:
     from .cpython import immortals
@@ -43,6 +44,7 @@ OBJECTS_BETWEEN_COLLECTIONS = 5_000 if IS_CPYTHON else 250_000
 def prepare() -> None:
     loop.install()
     api.install()
+    standard.install()
     for name in POPULAR_MODULES.split():
         importlib.import_module(name)
     atexit._clear()

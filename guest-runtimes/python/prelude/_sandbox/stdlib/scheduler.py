@@ -72,6 +72,7 @@ _missed: list[Wait] = []
 # Dropped, a generator would run its `finally` blocks, which a stopped thread does not.
 _stopped: list[Thread] = []
 _idents = itertools.count(MAIN_IDENT + 1)
+_turns_given = 0
 
 
 def get_ident() -> int:
@@ -80,11 +81,13 @@ def get_ident() -> int:
 
 def run_next() -> bool:
     """Gives a turn to the thread that has waited longest among those that can go on, if any."""
+    global _turns_given
     for thread in paused:
         if thread.wait.is_over():
             break
     else:
         return False
+    _turns_given += 1
     paused.remove(thread)
     _running.append(thread)
     try:
@@ -98,6 +101,16 @@ def run_next() -> bool:
         clock.now()  # Or time would stand still for as long as this thread only polls.
     _raise_if_work_was_missed()
     return True
+
+
+def run_each_once() -> None:
+    """Lets the others start their requests too. Turns that they give in turn count.
+
+    A second turn would start a new request on top of threads whose replies have come.
+    """
+    last = _turns_given + len(paused)
+    while _turns_given < last and len(_running) < MAX_DEPTH and run_next():
+        pass
 
 
 def earliest(deadline: int | None) -> int | None:

@@ -12,6 +12,10 @@ from typing import Any, NoReturn
 from . import patch
 
 USE_A_TOOL = "call an MCP tool instead (`await mcp.search(...)` finds one)"
+NO_SOCKETS = (
+    "the sandbox has no sockets: use `urllib.request` for the URLs that the user has granted, "
+    f"or {USE_A_TOOL}"
+)
 
 
 def install() -> None:
@@ -67,18 +71,16 @@ def _refuse_the_outside() -> None:
     import asyncio
     import socket
     import subprocess
-    import urllib.request
 
     no_processes = _refusal(f"the sandbox cannot start programs: {USE_A_TOOL}")
-    no_network = _refusal(f"the sandbox has no network: {USE_A_TOOL}")
+    no_sockets = _refusal(NO_SOCKETS)
     patch(os, system=no_processes, popen=no_processes, fork=no_processes, pipe=no_processes)
     patch(subprocess.Popen, __init__=no_processes)
     patch(asyncio, create_subprocess_exec=no_processes, create_subprocess_shell=no_processes)
-    patch(socket.socket, __init__=no_network)
-    patch(socket, create_connection=no_network, getaddrinfo=no_network, gethostbyname=no_network)
+    patch(socket.socket, __init__=no_sockets)
+    patch(socket, create_connection=no_sockets, getaddrinfo=no_sockets, gethostbyname=no_sockets)
     patch(socket, gethostname=lambda: "sandbox")
-    patch(asyncio, open_connection=no_network, start_server=no_network)
-    patch(urllib.request.OpenerDirector, open=no_network)
+    patch(asyncio, open_connection=no_sockets, start_server=no_sockets)
 
 
 def _refusal(message: str) -> Callable[..., NoReturn]:
