@@ -9,6 +9,7 @@ mod differential;
 mod discovery;
 mod engines;
 mod eval;
+mod fetch;
 mod fuel;
 mod grants;
 mod guards;

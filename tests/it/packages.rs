@@ -1,7 +1,7 @@
 //! Packages, from a registry of our own (`fixtures/packages/registry.py`) through the real installers.
 
 mod dataframes;
-mod published;
+pub mod published;
 mod scene;
 
 use serde_json::{Value, json};
