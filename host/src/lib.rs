@@ -34,10 +34,12 @@
 //! | Answer approvals | [`Request::caller`] |
 //! | Keep state, or retry safely | [`Request::session`], [`Request::resume`] |
 //! | Record and replay | [`Request::record`], [`Executor::replay`] |
+//! | Serve several users, or run in the background | [`Service`], [`Executor::submit`] |
 //! | Find tools | [`Executor::search`] |
 //! | Give a model the four tools of `wasm-exec serve` | [`Toolbox`] |
 //!
-//! The Cargo features are `javascript`, `python`, `cpython` (numpy and pandas), `mcp` (MCP servers as sources), `cli` and `http`.
+//! The Cargo features are `javascript`, `python`, `cpython` (numpy and pandas), `mcp` (MCP servers and HTTP APIs as sources),
+//! `postgres` (a store that replicas share), `cli` and `http`.
 //! All are on by default.
 
 // A run must learn the time, chance and its surroundings from its request or its `World` alone.
@@ -54,11 +56,13 @@ mod broker;
 #[allow(clippy::disallowed_methods, reason = "reads the environment, when it is asked to")]
 mod config;
 mod discovery;
+mod durable;
 mod executor;
 mod files;
 #[cfg(any(test, fuzzing))]
 #[doc(hidden)]
 pub mod fuzzing;
+mod history;
 mod journal;
 mod live;
 mod packages;
@@ -68,6 +72,7 @@ mod report;
 mod resume;
 mod sandbox;
 mod script;
+mod service;
 mod session;
 #[cfg(feature = "cli")]
 #[allow(clippy::disallowed_methods, reason = "works on the user's own machine, outside any run")]
@@ -84,19 +89,26 @@ mod util;
 mod world;
 
 pub use async_trait::async_trait;
-pub use broker::{Found, Match, Query, ServerListing};
-pub use config::{Config, ConfigError, Environment, Grant, TimeZone};
+pub use broker::{Found, Match, Query, ServerListing, Spans};
+pub use config::{Config, ConfigError, Environment, Grant, Oidc, TimeZone, User};
 pub use discovery::Detail;
-pub use executor::{Builder, Executor, Request, Running, SetupError};
-pub use journal::{Trace, TraceError};
+pub use executor::{Answered, Builder, Executor, Request, Running, SetupError, SubmitError};
+pub use history::{RunFilter, RunPage};
+pub use journal::{RecordedCall, Trace, TraceError};
 pub use report::{
     CallRecord, ErrorKind, InterruptedRun, KeptFile, Report, RunError, TraceText, UnsettledCall, Usage,
 };
 pub use sandbox::{Channel, Printed, Progress};
 pub use script::{Language, LimitSettings, Limits};
+pub use service::Service;
 pub use skills::{Skill, Skills};
 pub use source::{Functions, State, Status, ToolSource};
-pub use store::Home;
+pub use store::background::PendingApproval;
+pub use store::history::{RunRecord, RunStatus, RunSummary, Waiting};
+pub use store::{Home, Mail};
 pub use tokio_util::sync::CancellationToken;
-pub use tool::{Approval, ApprovalRequest, Caller, Failure, FailureKind, Roots, Secret, Tool, Tools};
-pub use toolbox::{Reply, Toolbox};
+pub use tool::{
+    Approval, ApprovalRequest, Browser, Caller, Failure, FailureKind, Roots, Secret, Tool, Tools,
+    TraceContext,
+};
+pub use toolbox::{Executed, Reply, Toolbox};

@@ -9,9 +9,9 @@ use crate::support::repo;
 /// From the top down. A folder may import only from those after it.
 const LAYERS: [&[&str]; 11] = [
     &["cli", "http", "sdk", "mcp", "eval", "compare"],
-    &["fuzzing", "toolbox", "setup"],
+    &["fuzzing", "toolbox", "service", "setup"],
     &["executor"],
-    &["session", "resume", "replay"],
+    &["history", "durable", "session", "resume", "replay"],
     &["sandbox", "journal", "live"],
     &["broker"],
     &["packages", "skills", "privacy", "discovery", "files"],

@@ -4,9 +4,11 @@ use std::collections::HashMap;
 
 use serde_json::Value;
 
-use crate::tool::{Approval, ApprovalRequest, Caller, Failure, FailureKind};
+use super::Access;
+use crate::tool::{Approval, ApprovalRequest, Failure, FailureKind};
 use crate::util::text::{clip, escape_controls};
 use crate::util::units;
+use crate::world::CallId;
 
 /// A script that retries in a loop must not be able to wear the person down.
 const MAX_REFUSALS: usize = 3;
@@ -24,34 +26,27 @@ struct Standing {
 
 /// Who wants the person asked.
 #[derive(Clone, Copy, PartialEq)]
-enum Ground {
+pub(super) enum Ground {
     Policy,
-    /// No answer then holds for a later call.
+    /// It wants a person to agree to each call, so no answer holds for a later one.
     Server,
 }
 
-impl Approvals {
-    pub async fn obtain(&self, caller: &dyn Caller, name: &str, arguments: &Value) -> Result<(), Failure> {
-        self.ask(Ground::Policy, caller, name, arguments).await
-    }
-
-    /// For a tool whose server wants a person to agree to each call.
-    pub async fn obtain_consent(
-        &self,
-        caller: &dyn Caller,
-        name: &str,
-        arguments: &Value,
-    ) -> Result<(), Failure> {
-        self.ask(Ground::Server, caller, name, arguments).await
-    }
-
-    async fn ask(
+impl Access {
+    pub(super) async fn obtain_approval(
         &self,
         ground: Ground,
-        caller: &dyn Caller,
         name: &str,
         arguments: &Value,
+        call: Option<CallId>,
     ) -> Result<(), Failure> {
+        let caller = &self.caller;
+        if !self.broker.policy.may_approve && !caller.checks_approvers() {
+            let message = format!(
+                "`{name}` needs approval by one of `wasmExec.policy.approvers`; run the script with `background: true`, and it will wait for them"
+            );
+            return Err(Failure::new(FailureKind::Denied, message));
+        }
         let (source, note) = match ground {
             Ground::Policy => ("`wasmExec.policy.approve`, `toolRules`", ""),
             Ground::Server => (
@@ -59,7 +54,7 @@ impl Approvals {
                 "\nIts server wants each call approved, so you will be asked each time.",
             ),
         };
-        let mut standings = self.0.lock().await;
+        let mut standings = self.approvals.0.lock().await;
         let standing = standings.entry(name.to_owned()).or_default();
         let approval = match standing {
             Standing { allowed_for_run: true, .. } => Some(Approval::ForRun),
@@ -71,6 +66,8 @@ impl Approvals {
                         tool: name,
                         arguments,
                         question: &escape_controls(&question),
+                        call,
+                        can_remember: ground == Ground::Policy,
                     })
                     .await
             }
@@ -82,6 +79,9 @@ impl Approvals {
                 standing.refusals += 1;
                 "the person did not give it"
             }
+            None if self.broker.site.get().is_some() && call.is_some() => {
+                "there is nobody to ask; run it with `background: true`, and it will wait for an answer from the dashboard"
+            }
             None => {
                 "there is nobody to ask; run it at a terminal, from a client that supports elicitation, or with an approval callback"
             }
@@ -91,7 +91,7 @@ impl Approvals {
 }
 
 /// Long values are cut one by one, so that a long one cannot push another out of sight.
-fn question(name: &str, arguments: &Value) -> String {
+pub(crate) fn question(name: &str, arguments: &Value) -> String {
     const MAX_SHOWN_ARGUMENTS: usize = 50;
     let mut lines = vec![format!("Allow a call to {name}?")];
     let arguments: Vec<_> = arguments.as_object().into_iter().flatten().collect();

@@ -13,7 +13,8 @@ use serde_json::{Value, json};
 use crate::report::Report;
 use crate::script::Language;
 use crate::store::appender::{Appender, Sink};
-use crate::tool::{Failure, FailureKind};
+use crate::store::background::PendingApproval;
+use crate::tool::{Approval, Failure, FailureKind};
 use crate::util::text::escape_json_controls;
 use crate::util::units::MIB;
 use crate::util::{disk, owner};
@@ -32,6 +33,7 @@ pub(super) struct Audit {
 
 pub(super) struct CallLine<'a> {
     pub run_id: &'a str,
+    pub user: Option<&'a str>,
     pub target: &'a Target,
     /// `allowed`, `approved`, `denied` or `reused`; `undecided` if the call failed before the policy.
     pub decision: &'static str,
@@ -58,7 +60,7 @@ impl Audit {
     pub fn before_sending(&self, line: CallLine<'_>) -> BoxFuture<'static, Result<(), Failure>> {
         let is_write = !line.target.read_only;
         if is_write {
-            self.push("sending", line.run_id, line.fields(json!({})));
+            self.push("sending", line.run_id, line.user, line.fields(json!({})));
         }
         let refusal = |error| {
             let message = format!(
@@ -72,11 +74,11 @@ impl Audit {
     /// `outcome` is `ok`, `unknown`, or the kind of failure.
     pub fn call(&self, line: CallLine<'_>, outcome: &str, duration: Duration) {
         let ending = json!({"outcome": outcome, "duration_ms": duration.as_micros() as f64 / 1000.0});
-        self.push("call", line.run_id, line.fields(ending));
+        self.push("call", line.run_id, line.user, line.fields(ending));
         drop(self.lines.flush(false));
     }
 
-    pub fn run(&self, run_id: &str, language: Language, report: &Report) {
+    pub fn run(&self, run_id: &str, user: Option<&str>, language: Language, report: &Report) {
         let outcome = report.error.as_ref().map_or("ok".to_owned(), |error| error.kind.to_string());
         let fields = json!({
             "language": language,
@@ -85,7 +87,16 @@ impl Audit {
             "fuel": report.usage.fuel,
             "duration_ms": report.usage.duration_ms,
         });
-        self.push("run", run_id, fields);
+        self.push("run", run_id, user, fields);
+    }
+
+    /// `approver` is `None` for the one who runs the server.
+    pub fn approval(&self, question: &PendingApproval, approver: Option<&str>, approval: Approval) {
+        let decision = if approval == Approval::Refused { "denied" } else { "approved" };
+        let fields =
+            json!({"call": question.call, "name": question.tool, "decision": decision, "by": approver});
+        self.push("approval", &question.run, question.user.as_deref(), fields);
+        drop(self.lines.flush(false));
     }
 
     pub async fn flush(&self) {
@@ -93,8 +104,9 @@ impl Audit {
     }
 
     #[expect(clippy::disallowed_methods, reason = "no script sees the log")]
-    fn push(&self, event: &str, run_id: &str, fields: Value) {
-        let line = json!({"version": 1, "time": jiff::Timestamp::now(), "event": event, "run": run_id});
+    fn push(&self, event: &str, run_id: &str, user: Option<&str>, fields: Value) {
+        let mut line = json!({"version": 1, "time": jiff::Timestamp::now(), "event": event, "run": run_id});
+        user.into_iter().for_each(|user| line["user"] = user.into());
         if self.lines.queued_bytes() < MAX_BACKLOG_BYTES {
             self.lines
                 .push(format!("{}\n", escape_json_controls(&merge(line, fields).to_string())).as_bytes());

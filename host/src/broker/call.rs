@@ -6,14 +6,16 @@ use std::time::Instant;
 use futures::future::BoxFuture;
 use serde_json::{Value, json};
 
+use super::approval::Ground;
 use super::audit::{Audit, CallLine};
+use super::spans::Span;
 use super::{Access, Server};
 use crate::discovery::{ArgumentChecker, resolve_server, resolve_tool, signature, split_qualified};
 use crate::script::Language;
-use crate::tool::{Failure, FailureKind, Returns, Tool};
+use crate::tool::{Failure, FailureKind, Returns, Tool, TraceContext};
 use crate::util::sync::lock;
 use crate::util::{json, units};
-use crate::world::{Answer, Call, LIST_RESOURCES, Target};
+use crate::world::{Answer, Call, CallId, LIST_RESOURCES, Target};
 
 /// How far a call has got, for whoever gives up on it.
 pub(crate) struct Progress(Mutex<Stage>);
@@ -22,7 +24,11 @@ pub(crate) struct Progress(Mutex<Stage>);
 pub(crate) type BeforeWrite = Box<dyn FnOnce(&Target) -> Option<Recorded> + Send>;
 pub(crate) type Recorded = BoxFuture<'static, Result<(), Failure>>;
 
+/// The decision while a person is being asked.
+const AWAITING: &str = "asking";
+
 struct Stage {
+    id: Option<CallId>,
     before_write: Option<BeforeWrite>,
     target: Target,
     decision: &'static str,
@@ -30,13 +36,18 @@ struct Stage {
 }
 
 impl Progress {
-    pub fn new(call: &Call, before_write: Option<BeforeWrite>) -> Self {
+    pub fn new(call: &Call, id: Option<CallId>, before_write: Option<BeforeWrite>) -> Self {
         Self(Mutex::new(Stage {
+            id,
             before_write,
             target: Target::unresolved(call),
             decision: "undecided",
             sent: false,
         }))
+    }
+
+    pub fn awaits_approval(&self) -> bool {
+        lock(&self.0).decision == AWAITING
     }
 
     pub fn was_sent(&self) -> bool {
@@ -69,9 +80,13 @@ impl Access {
             progress: &progress,
             started: Instant::now(),
             outcome: None,
+            span: self.tracing.begin_call(),
         };
+        line.span.set_json("gen_ai.tool.call.arguments", &call.arguments);
         let outcome =
-            self.attempt(call, &progress).await.map_err(|failure| self.sanitise(failure, &progress));
+            TraceContext::around(line.span.inside.parent.clone(), self.attempt(call, &progress)).await;
+        outcome.iter().for_each(|result| line.span.set_json("gen_ai.tool.call.result", result));
+        let outcome = outcome.map_err(|failure| self.sanitise(failure, &progress));
         let answer = Answer {
             target: lock(&progress.0).target.clone(),
             outcome: outcome.map(Arc::new),
@@ -90,7 +105,7 @@ impl Access {
     ) -> Result<Value, Failure> {
         let arguments = Arc::new(if arguments.is_null() { json!({}) } else { arguments });
         let call = Call { server: server.into(), tool: tool.into(), arguments, resource: false };
-        let progress = Arc::new(Progress::new(&call, None));
+        let progress = Arc::new(Progress::new(&call, None, None));
         let answer =
             tokio::time::timeout_at(self.deadline.into(), self.clone().call(call, progress.clone())).await;
         self.broker.flush_audit().await;
@@ -114,7 +129,7 @@ impl Access {
             Err(_) => self.route(call, true).await,
         };
         let unrouted = |failure| {
-            Answer::failed(Target::unresolved(call), self.sanitise(failure, &Progress::new(call, None)))
+            Answer::failed(Target::unresolved(call), self.sanitise(failure, &Progress::new(call, None, None)))
         };
         let Route { target, .. } = route.map_err(unrouted)?;
         match self.permit(&target.server, &target.tool, target.read_only) {
@@ -132,7 +147,14 @@ impl Access {
     async fn attempt(&self, call: Call, progress: &Progress) -> Result<Value, Failure> {
         let broker = &self.broker;
         let decide = |decision| lock(&progress.0).decision = decision;
-        let Route { upstream, tool, target } = self.in_order(&call, self.route(&call, true)).await?;
+        let Route { upstream, tool, target } = self
+            .in_order(&call, async {
+                if broker.user.is_some() {
+                    Box::pin(self.offer_login(&call)).await;
+                }
+                self.route(&call, true).await
+            })
+            .await?;
         let name = target.name();
         lock(&progress.0).target = target.clone();
 
@@ -151,25 +173,27 @@ impl Access {
         }
         decide("allowed");
         if let Some(tool) = &tool
-            && !broker.unchecked.contains(&target.server)
+            && upstream.checks_arguments()
         {
             self.check_arguments(&target.server, tool, &mut arguments, &call.arguments)?;
         }
-        if tool.as_ref().is_some_and(|tool| tool.needs_consent()) {
-            decide("denied");
-            self.approvals.obtain_consent(&*self.caller, &name, &call.arguments).await?;
-            decide("approved");
-        } else if broker.policy.approve.matches(&name)
-            || upstream.tool_rules.asks_for(&target.tool, target.read_only)
+        let needs_consent = tool.as_ref().is_some_and(|tool| tool.needs_consent());
+        if needs_consent
+            || broker.policy.approve.matches(&name)
+            || upstream.asks_for(&target.tool, target.read_only)
         {
-            decide("denied");
-            self.approvals.obtain(&*self.caller, &name, &call.arguments).await?;
+            decide(AWAITING);
+            let (ground, id) =
+                (if needs_consent { Ground::Server } else { Ground::Policy }, lock(&progress.0).id);
+            self.obtain_approval(ground, &name, &call.arguments, id)
+                .await
+                .inspect_err(|_| decide("denied"))?;
             decide("approved");
         }
-        let timeout = upstream.call_timeout.or(broker.call_timeout);
+        let timeout = upstream.call_timeout().or(broker.call_timeout);
         let latest_start =
             timeout.map_or(self.deadline, |timeout| self.deadline.min(Instant::now() + timeout));
-        broker.rate_limits.take_turn(&name, latest_start).await?;
+        self.take_turn(&name, target.read_only, latest_start).await?;
         self.record_departure(&target, &call.arguments, progress).await.inspect_err(|_| decide("denied"))?;
 
         lock(&progress.0).sent = true;
@@ -363,7 +387,7 @@ impl Access {
     ) -> CallLine<'a> {
         let mut arguments = audit.with_arguments.then(|| arguments.clone());
         arguments.iter_mut().for_each(|arguments| self.broker.redactor().redact(arguments));
-        CallLine { run_id: &self.run_id, target, decision, arguments }
+        CallLine { run_id: &self.run_id, user: self.broker.user.as_deref(), target, decision, arguments }
     }
 }
 
@@ -376,19 +400,21 @@ fn outcome_name(answer: &Answer) -> &'static str {
     }
 }
 
-/// Writes a call's audit line however it ends, being dropped included.
+/// Writes a call's audit line and ends its span however it ends, being dropped included.
 struct AuditOnDrop<'a> {
     access: &'a Access,
     arguments: Arc<Value>,
     progress: &'a Progress,
     started: Instant,
     outcome: Option<&'static str>,
+    span: Span,
 }
 
 impl Drop for AuditOnDrop<'_> {
     fn drop(&mut self) {
         let outcome = self.outcome.unwrap_or_else(|| outcome_name(&self.progress.abandoned()));
         let stage = lock(&self.progress.0);
+        self.span.describe_call(&stage.target, outcome);
         self.access.audit_call(&stage.target, &self.arguments, stage.decision, outcome, self.started);
     }
 }

@@ -92,6 +92,10 @@ pub struct ServerListing {
     pub problem: Option<String>,
     /// How it is doing.
     pub status: Status,
+    /// Whether each user has a connection or a process of their own.
+    pub per_user: bool,
+    /// Whether it is reached over HTTP, and so may have a login.
+    pub is_remote: bool,
 }
 
 impl Access {
@@ -313,7 +317,15 @@ impl Access {
         }
         let shown = listed.iter().flat_map(|tools| tools.iter()).filter(|tool| self.sees(&name, tool));
         let tools = shown.map(|tool| self.without_credentials(tool)).collect();
-        ServerListing { name, tools, problem: listed.err(), status }
+        let is_remote = upstream.config.as_ref().is_some_and(|config| config.transport.remote().is_some());
+        ServerListing {
+            name,
+            tools,
+            problem: listed.err(),
+            status,
+            per_user: upstream.is_per_user(),
+            is_remote,
+        }
     }
 
     async fn tools_within(

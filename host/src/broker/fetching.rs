@@ -10,7 +10,7 @@ impl Access {
     /// Each grant with the methods that the policy leaves it, as a model is told of them.
     pub fn url_grants(&self) -> Vec<String> {
         let describe = |server: &std::sync::Arc<super::Server>| {
-            let (grant, tools) = (server.url_grant.as_ref()?, server.known_tools()?);
+            let (grant, tools) = (server.url_grant()?, server.known_tools()?);
             let allowed = tools.iter().filter(|tool| self.sees(server.name(), tool));
             let methods: Vec<String> = allowed.map(|tool| tool.name.to_ascii_uppercase()).collect();
             (!methods.is_empty()).then(|| format!("{} ({})", grant.urls().join(" "), methods.join(",")))
@@ -26,7 +26,7 @@ impl Access {
             Failure::new(FailureKind::InvalidArguments, format!("`{shown}` is not an http or https URL"))
         })?;
         let covering = self.broker.servers.iter().filter_map(|server| {
-            let grant = server.url_grant.as_ref()?;
+            let grant = server.url_grant()?;
             Some((grant.allows(&method), grant.cover(&parsed)?, server.name()))
         });
         let fix = match covering.max_by_key(|(allows, cover, _)| (*allows, *cover)) {

@@ -25,10 +25,12 @@ pub(super) type ServerTools = (Arc<str>, Arc<[Arc<Tool>]>);
 #[derive(Default)]
 pub(super) struct Knowledge {
     tools: Mutex<HashMap<(String, String), Arc<Known>>>,
-    index: Mutex<Option<(Vec<ServerTools>, Arc<Index>)>>,
+    index: Arc<Mutex<Option<Indexed>>>,
     /// When discovery first had to wait for servers to start.
-    pub first_waited: OnceLock<Instant>,
+    pub first_waited: Arc<OnceLock<Instant>>,
 }
+
+type Indexed = (Vec<ServerTools>, Arc<Index>);
 
 struct Known {
     tool: Arc<Tool>,
@@ -37,6 +39,11 @@ struct Known {
 }
 
 impl Knowledge {
+    /// For another user, who must not learn the shapes of this one's results.
+    pub fn with_the_same_tools(&self) -> Self {
+        Self { tools: Mutex::default(), index: self.index.clone(), first_waited: self.first_waited.clone() }
+    }
+
     pub fn checker(&self, server: &str, tool: &Arc<Tool>) -> Arc<ArgumentChecker> {
         self.known(server, tool).checker.get_or_init(|| Arc::new(ArgumentChecker::new(tool))).clone()
     }

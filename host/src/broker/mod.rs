@@ -9,6 +9,7 @@ mod call;
 mod catalog;
 mod fetching;
 mod knowledge;
+mod login;
 mod order;
 mod policy;
 mod precheck;
@@ -16,14 +17,17 @@ mod questions;
 mod rate;
 mod relay;
 mod server;
+mod setup;
+mod spans;
 
-use std::collections::HashMap;
-use std::sync::{Arc, Mutex};
+use std::collections::{HashMap, HashSet};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::{Duration, Instant};
 
 use futures::future::join_all;
 
 use self::approval::Approvals;
+pub(crate) use self::approval::question as approval_question;
 use self::audit::Audit;
 pub(crate) use self::call::{BeforeWrite, Progress, Recorded};
 pub use self::catalog::{Found, Match, Query, ServerListing};
@@ -32,33 +36,36 @@ use self::order::Queues;
 use self::policy::{Globs, Policy};
 use self::rate::RateLimits;
 pub(crate) use self::server::Server;
-use crate::config::{ServerConfig, Settings};
+pub(crate) use self::setup::Hosting;
+#[cfg(all(test, unix))]
+pub(crate) use self::setup::upstream_options;
+pub use self::spans::Spans;
+pub(crate) use self::spans::Tracing;
 use crate::privacy::{Masker, Redactor, Vault};
 use crate::report::Report;
-use crate::script::{Language, Limits};
+use crate::script::Language;
 use crate::skills::Skills;
-use crate::store::Home;
-use crate::store::cache::BoundedCache;
-use crate::tool::{Caller, Failure, FailureKind, Nobody, Tool};
-use crate::util::disk;
-use crate::util::units::MIB;
+use crate::store::background::PendingApproval;
+use crate::store::outputs::Outputs;
+use crate::tool::{Approval, Caller, Nobody, Tool};
 
-/// What all runs under one config share.
+/// What all runs of one user under one config share.
 pub(crate) struct Broker {
     servers: Vec<Arc<Server>>,
     policy: Policy,
-    rate_limits: RateLimits,
-    audit: Option<Audit>,
+    /// Everyone's, and then the user's own.
+    rate_limits: Vec<Arc<RateLimits>>,
+    audit: Option<Arc<Audit>>,
     redactor: Arc<Redactor>,
     masker: Masker,
     vault: Arc<Vault>,
     knowledge: Knowledge,
-    /// The servers whose entries turn the argument check off.
-    unchecked: Vec<String>,
     pub skills: Skills,
     call_timeout: Option<Duration>,
     /// Output that was cut from a reply, for `mcp.output`.
-    pub outputs: BoundedCache,
+    pub outputs: Outputs,
+    user: Option<String>,
+    pub site: Arc<OnceLock<String>>,
 }
 
 /// One request's view of the tools.
@@ -71,6 +78,8 @@ pub(crate) struct Access {
     caller: Arc<dyn Caller>,
     /// By server.
     relays: Mutex<HashMap<String, Arc<dyn Caller>>>,
+    offered_logins: Mutex<HashSet<String>>,
+    tracing: Tracing,
     queues: Queues,
     approvals: Approvals,
     departures: tokio::sync::Mutex<()>,
@@ -85,6 +94,7 @@ pub(crate) struct Requester {
     pub allowed_tools: Option<Vec<String>>,
     pub read_only: bool,
     pub caller: Arc<dyn Caller>,
+    pub tracing: Tracing,
 }
 
 impl Default for Requester {
@@ -94,68 +104,29 @@ impl Default for Requester {
             allowed_tools: None,
             read_only: false,
             caller: Arc::new(Nobody),
+            tracing: Tracing::default(),
         }
     }
 }
 
 impl Broker {
-    pub fn new(
-        configured: &[ServerConfig],
-        embedded: Vec<Arc<Server>>,
-        settings: &Settings,
-        home: Option<&Home>,
-    ) -> anyhow::Result<Arc<Self>> {
-        let max_message_bytes = Limits::default().replaced_by(&settings.limits).max_message_bytes;
-        let (policy, redactor) = (&settings.policy, Arc::new(Redactor::new(configured)));
-        let mut servers = mcp_servers(configured, &redactor, home, max_message_bytes)?;
-        for server in embedded {
-            anyhow::ensure!(
-                servers.iter().all(|other| other.name() != server.name()),
-                "two servers are named `{}`; rename one",
-                server.name()
-            );
-            servers.push(server);
-        }
-        Ok(Arc::new(Self {
-            policy: Policy::new(settings),
-            rate_limits: RateLimits::new(&policy.rate_limit),
-            audit: policy
-                .audit
-                .as_deref()
-                .map(|path| Audit::open(path, policy.audit_arguments))
-                .transpose()?,
-            redactor,
-            masker: Masker::new(&policy.mask, home)?,
-            vault: Arc::new(Vault::new(None)),
-            knowledge: Knowledge::default(),
-            unchecked: configured
-                .iter()
-                .filter(|server| !server.checks_arguments)
-                .map(|server| server.name.clone())
-                .collect(),
-            skills: Skills::locate(settings, home),
-            call_timeout: settings.limits.call_timeout,
-            outputs: BoundedCache::new(64 * MIB, Duration::from_hours(1)),
-            servers,
-        }))
-    }
-
-    #[expect(clippy::disallowed_methods, reason = "no script sees its run's id")]
-    pub fn access(self: &Arc<Self>, requester: Requester, deadline: Instant) -> Arc<Access> {
-        let Requester { language, allowed_tools, read_only, caller } = requester;
+    pub fn access(self: &Arc<Self>, requester: Requester, run_id: String, deadline: Instant) -> Arc<Access> {
+        let Requester { language, allowed_tools, read_only, caller, tracing } = requester;
         Arc::new(Access {
             broker: self.clone(),
-            run_id: hex::encode(disk::random_bytes::<8>()),
-            language,
             allowed: allowed_tools.as_ref().map(Globs::new),
-            read_only,
-            caller,
             relays: Mutex::default(),
+            offered_logins: Mutex::default(),
             queues: Queues::default(),
             approvals: Approvals::default(),
             departures: tokio::sync::Mutex::default(),
-            deadline,
             vault: Vault::new(Some(self.vault.clone())),
+            run_id,
+            language,
+            read_only,
+            caller,
+            tracing,
+            deadline,
         })
     }
 
@@ -175,23 +146,8 @@ impl Broker {
         join_all(self.servers.iter().map(|server| server.source.shutdown())).await;
     }
 
-    /// Gives the number of tools that the login leads to.
-    pub async fn log_in(&self, name: &str, visit: &(dyn Fn(&str) + Sync)) -> Result<usize, Failure> {
-        let Some(server) = self.servers.iter().find(|server| server.name() == name) else {
-            let message = format!("the config has no server `{name}`; `wasm-exec doctor` lists them");
-            return Err(Failure::new(FailureKind::UnknownTool, message));
-        };
-        let explain = |context: &str, failure: Failure| Failure {
-            message: self.redact(&format!("{context}: {failure}")),
-            ..failure
-        };
-        server
-            .source
-            .log_in(visit)
-            .await
-            .map_err(|failure| explain(&format!("cannot log in to `{name}`"), failure))?;
-        let tools = server.live_tools().await;
-        Ok(tools.map_err(|failure| explain("the login is saved, but using it failed", failure))?.len())
+    pub fn audit_approval(&self, question: &PendingApproval, approval: Approval) {
+        self.audit.iter().for_each(|audit| audit.approval(question, self.user.as_deref(), approval));
     }
 
     /// By the server's word, or by the owner's.
@@ -201,7 +157,7 @@ impl Broker {
 
     /// A warning for each glob in the config or the flags that is known to match no tool.
     pub fn idle_globs(&self) -> Vec<String> {
-        let lists = self.policy.lists().into_iter().chain([("rateLimit", &self.rate_limits.globs)]);
+        let lists = self.policy.lists().into_iter().chain([("rateLimit", &self.rate_limits[0].globs)]);
         lists.flat_map(|(setting, globs)| globs.idle(setting, &self.servers)).collect()
     }
 
@@ -214,48 +170,6 @@ impl Broker {
         self.redactor.learn(self.servers.iter().flat_map(|server| server.source.credentials()).collect());
         &self.redactor
     }
-}
-
-#[cfg(feature = "mcp")]
-fn mcp_servers(
-    configured: &[ServerConfig],
-    redactor: &Arc<Redactor>,
-    home: Option<&Home>,
-    max_message_bytes: usize,
-) -> anyhow::Result<Vec<Arc<Server>>> {
-    let options = upstream_options(redactor, home.cloned(), max_message_bytes);
-    let server = |config: &ServerConfig| {
-        Server::new(config.name.clone(), crate::source::open(config, &options), Some(config))
-    };
-    Ok(configured.iter().map(server).collect())
-}
-
-#[cfg(not(feature = "mcp"))]
-fn mcp_servers(
-    configured: &[ServerConfig],
-    _: &Arc<Redactor>,
-    _: Option<&Home>,
-    _: usize,
-) -> anyhow::Result<Vec<Arc<Server>>> {
-    anyhow::ensure!(
-        configured.is_empty(),
-        "the config has MCP servers; turn on the `mcp` feature of `wasm-exec`"
-    );
-    Ok(Vec::new())
-}
-
-#[cfg(feature = "mcp")]
-pub(crate) fn upstream_options(
-    redactor: &Arc<Redactor>,
-    home: Option<Home>,
-    max_message_bytes: usize,
-) -> crate::source::UpstreamOptions {
-    let redactor = redactor.clone();
-    let holds_credential = Arc::new(move |text: &str, tokens| {
-        redactor.learn(tokens);
-        redactor.redact_text(text) != text
-    });
-    crate::source::UpstreamOptions { home, max_message_bytes, holds_credential }
 }
 
 impl Access {
@@ -275,7 +189,7 @@ impl Access {
 
     pub async fn audit_run(&self, report: &Report) {
         if let Some(audit) = &self.broker.audit {
-            audit.run(&self.run_id, self.language, report);
+            audit.run(&self.run_id, self.broker.user.as_deref(), self.language, report);
             audit.flush().await;
         }
     }

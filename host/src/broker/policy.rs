@@ -5,7 +5,7 @@ use std::sync::Arc;
 use wildmatch::WildMatch;
 
 use super::{Access, Server};
-use crate::config::Settings;
+use crate::config::{Settings, User};
 use crate::skills;
 use crate::tool::{Failure, FailureKind};
 use crate::util::text::clip;
@@ -18,21 +18,25 @@ pub(super) struct Policy {
     pub read_only: bool,
     pub read_only_tools: Globs,
     pub approve: Globs,
+    /// Whether the user's own answer counts as an approval.
+    pub may_approve: bool,
     pub unmask: Globs,
     pub expose: Globs,
 }
 
 impl Policy {
-    pub fn new(settings: &Settings) -> Self {
+    pub fn new(settings: &Settings, user: Option<&User>) -> Self {
         let policy = &settings.policy;
         let in_config = policy.allow.iter().map(|globs| ("wasmExec.policy.allow", globs));
         let allow = in_config.chain(policy.allow_flags.iter().map(|globs| ("--allow", globs)));
+        let allow = allow.chain(policy.allow_for_user.iter().map(|globs| ("the user's policy.allow", globs)));
         Self {
             allow: allow.map(|(setting, globs)| (setting, Globs::new(globs))).collect(),
             read_only_tools: Globs::new(&policy.read_only_tools),
             deny: Globs::new(&policy.deny),
             read_only: policy.read_only,
             approve: Globs::new(&policy.approve),
+            may_approve: user.zip(policy.approvers.as_ref()).is_none_or(|(user, names)| user.is_among(names)),
             unmask: Globs::new(&policy.unmask),
             expose: Globs::new(&settings.expose),
         }

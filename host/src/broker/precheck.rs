@@ -119,7 +119,7 @@ impl Access {
             _ => return Verdict::Unlisted,
         };
         if self.permit(&target.server, &target.tool, target.read_only).is_err()
-            || self.broker.unchecked.contains(&target.server)
+            || self.broker.server_named(&target.server).is_ok_and(|server| !server.checks_arguments())
         {
             return Verdict::MayPass;
         }

@@ -6,6 +6,7 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
+use super::approval::Ground;
 use super::{Access, Query};
 use crate::discovery::Detail;
 use crate::skills;
@@ -66,8 +67,12 @@ impl Access {
             }
             Question::Output | Question::OutputText => {
                 let handle = text("handle")?;
-                let kept = self.broker.outputs.get(handle).map(|kept| String::from_utf8_lossy(&kept).into());
-                kept.ok_or_else(|| {
+                let kept = self
+                    .broker
+                    .outputs
+                    .get(handle)
+                    .map_err(|error| Failure::new(FailureKind::Unavailable, error.to_string()))?;
+                kept.map(|kept| String::from_utf8_lossy(&kept).into()).ok_or_else(|| {
                     let message = format!(
                         "there is no output `{}`, or it has expired; produce it again",
                         clip(handle, 100)
@@ -98,9 +103,9 @@ impl Access {
             let skill: NewSkill = parse(Question::SaveSkill, arguments)?;
             let needs_approval = broker.policy.approve.matches(&target.name());
             if needs_approval {
-                self.approvals.obtain(&*self.caller, &target.name(), arguments).await?;
+                self.obtain_approval(Ground::Policy, &target.name(), arguments, None).await?;
             }
-            broker.rate_limits.take_turn(&target.name(), self.deadline).await?;
+            self.take_turn(&target.name(), false, self.deadline).await?;
             let allowed = if needs_approval { "approved" } else { "allowed" };
             if let Some(audited) = self.audit_before_sending(&target, arguments, allowed) {
                 audited.await?;

@@ -1,58 +1,107 @@
 //! Rate limits, shared by all runs. All the tools that one glob matches share its allowance.
 
-use std::collections::{BTreeMap, VecDeque};
-use std::sync::Mutex;
-use std::time::Instant;
+use std::collections::VecDeque;
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
 
+use super::Access;
 use super::policy::Globs;
 use crate::config::Rate;
+use crate::store::{Allowance, Store};
 use crate::tool::{Failure, FailureKind};
 use crate::util::sync::lock;
 use crate::util::units;
 
 pub(super) struct RateLimits {
     pub globs: Globs,
-    /// For each glob, its rate and when its latest calls were let through.
-    windows: Mutex<Vec<(Rate, VecDeque<Instant>)>>,
+    rates: Vec<(String, Rate)>,
+    /// For each glob, when its latest calls were let through by this process.
+    windows: Mutex<Vec<VecDeque<Instant>>>,
+    store: Store,
+}
+
+impl Access {
+    pub(super) async fn take_turn(
+        &self,
+        name: &str,
+        is_read: bool,
+        deadline: Instant,
+    ) -> Result<(), Failure> {
+        // A user's own come first, so that one who is held back uses up nothing of everyone's.
+        for limits in self.broker.rate_limits.iter().rev() {
+            limits.take_turn(name, is_read, deadline).await?;
+        }
+        Ok(())
+    }
 }
 
 impl RateLimits {
-    pub fn new(rates: &BTreeMap<String, Rate>) -> Self {
-        let windows = rates.values().map(|&rate| (rate, VecDeque::new())).collect();
-        Self { globs: Globs::new(rates.keys()), windows: Mutex::new(windows) }
+    pub fn new(rates: Vec<(String, Rate)>, store: &Store, earlier: Option<&Arc<Self>>) -> Arc<Self> {
+        earlier.filter(|earlier| earlier.rates == rates).cloned().unwrap_or_else(|| {
+            let (globs, windows) =
+                (Globs::new(rates.iter().map(|(glob, _)| glob)), vec![VecDeque::new(); rates.len()].into());
+            Arc::new(Self { globs, rates, windows, store: store.clone() })
+        })
     }
 
     /// A waiting call reserves nothing, so cancelled calls cannot use up another run's turns.
-    pub async fn take_turn(&self, name: &str, deadline: Instant) -> Result<(), Failure> {
+    async fn take_turn(&self, name: &str, is_read: bool, deadline: Instant) -> Result<(), Failure> {
         let rules: Vec<usize> = self.globs.matching(name).collect();
-        while let Err((free_at, rate)) = self.try_take(&rules) {
-            if free_at >= deadline {
+        while !rules.is_empty()
+            && let Some(wait) = self.try_take(&rules, is_read).await?
+        {
+            if Instant::now() + wait >= deadline {
+                let show = |&rule: &usize| {
+                    let Rate { calls, period } = self.rates[rule].1;
+                    format!("{} in {}", units::count(calls, "call"), units::show_duration(period))
+                };
                 let message = format!(
-                    "`{name}` is limited to {} in {} (`wasmExec.policy.rateLimit`), and its next turn, in {}, is past the deadline",
-                    units::count(rate.calls, "call"),
-                    units::show_duration(rate.period),
-                    units::show_duration(free_at.saturating_duration_since(Instant::now()))
+                    "`{name}` is limited to {} (`wasmExec.policy.rateLimit`), and its next turn, in {}, is past the deadline",
+                    rules.iter().map(show).collect::<Vec<_>>().join(" and "),
+                    units::show_duration(wait)
                 );
                 return Err(Failure::new(FailureKind::RateLimited, message));
             }
-            tokio::time::sleep_until(free_at.into()).await;
+            tokio::time::sleep(wait).await;
         }
         Ok(())
     }
 
-    fn try_take(&self, rules: &[usize]) -> Result<(), (Instant, Rate)> {
-        if rules.is_empty() {
-            return Ok(());
+    /// How long to wait before trying again, if at all.
+    async fn try_take(&self, rules: &[usize], is_read: bool) -> Result<Option<Duration>, Failure> {
+        if !self.store.is_shared() {
+            return Ok(self.try_take_here(rules));
         }
+        let allowance = |&rule: &usize| {
+            let (glob, Rate { calls, period }) = &self.rates[rule];
+            Allowance {
+                name: format!("{} {glob} {calls}/{period:?}", self.store.owner()),
+                calls: *calls,
+                period: *period,
+            }
+        };
+        let (store, allowances) = (self.store.clone(), rules.iter().map(allowance).collect::<Vec<_>>());
+        let taken = tokio::task::spawn_blocking(move || store.take_turn(&allowances)).await;
+        match taken.unwrap_or_else(|error| Err(error.into())) {
+            Ok(wait) => Ok(wait),
+            Err(_) if is_read => Ok(self.try_take_here(rules)),
+            Err(error) => Err(Failure::new(
+                FailureKind::Unavailable,
+                format!("this write was not sent, because {error}"),
+            )),
+        }
+    }
+
+    fn try_take_here(&self, rules: &[usize]) -> Option<Duration> {
         let (mut windows, now) = (lock(&self.windows), Instant::now());
         for &rule in rules {
-            let (rate, recent) = &mut windows[rule];
+            let (rate, recent) = (self.rates[rule].1, &mut windows[rule]);
             while recent.pop_front_if(|time| *time + rate.period <= now).is_some() {}
             if recent.len() >= rate.calls {
-                return Err((recent[0] + rate.period, *rate));
+                return Some(recent[0] + rate.period - now);
             }
         }
-        rules.iter().for_each(|&rule| windows[rule].1.push_back(now));
-        Ok(())
+        rules.iter().for_each(|&rule| windows[rule].push_back(now));
+        None
     }
 }

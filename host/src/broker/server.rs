@@ -3,7 +3,6 @@
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use crate::config::tool_rules::ToolRules;
 use crate::config::{ServerConfig, Transport, UrlGrant};
 use crate::discovery::resolve_tool;
 use crate::source::ToolSource;
@@ -13,27 +12,38 @@ use crate::util::sync::lock;
 pub(crate) struct Server {
     name: String,
     pub(super) source: Arc<dyn ToolSource>,
-    pub(super) call_timeout: Option<Duration>,
-    pub(super) tool_rules: ToolRules,
-    pub(super) url_grant: Option<UrlGrant>,
+    /// The entry that it comes from, if any.
+    pub config: Option<ServerConfig>,
     /// For a source that keeps no list of its own.
     last_listed: Mutex<Option<Tools>>,
 }
 
 impl Server {
-    /// `config` is the entry that it comes from, if any.
     pub fn new(name: String, source: Arc<dyn ToolSource>, config: Option<&ServerConfig>) -> Arc<Self> {
-        Arc::new(Self {
-            name,
-            source,
-            call_timeout: config.and_then(|config| config.call_timeout),
-            tool_rules: config.map(|config| config.tool_rules.clone()).unwrap_or_default(),
-            url_grant: config.and_then(|config| match &config.transport {
-                Transport::Fetch(fetch) => Some(fetch.grant.clone()),
-                _ => None,
-            }),
-            last_listed: Mutex::default(),
-        })
+        Arc::new(Self { name, source, config: config.cloned(), last_listed: Mutex::default() })
+    }
+
+    pub fn call_timeout(&self) -> Option<Duration> {
+        self.config.as_ref()?.call_timeout
+    }
+
+    pub fn asks_for(&self, tool: &str, is_read_only: bool) -> bool {
+        self.config.as_ref().is_some_and(|config| config.tool_rules.asks_for(tool, is_read_only))
+    }
+
+    pub fn checks_arguments(&self) -> bool {
+        self.config.as_ref().is_none_or(|config| config.checks_arguments)
+    }
+
+    pub fn is_per_user(&self) -> bool {
+        self.config.as_ref().is_some_and(|config| config.per_user.is_some())
+    }
+
+    pub fn url_grant(&self) -> Option<&UrlGrant> {
+        match &self.config.as_ref()?.transport {
+            Transport::Fetch(fetch) => Some(&fetch.grant),
+            _ => None,
+        }
     }
 
     pub fn name(&self) -> &str {

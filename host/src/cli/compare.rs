@@ -2,11 +2,11 @@
 
 use std::process::ExitCode;
 
-use wasm_exec::{Executor, Toolbox};
+use wasm_exec::{CancellationToken, Toolbox};
 
 use super::options::{ConfigArgs, PolicyArgs};
 use super::{signals, terminal};
-use crate::compare::{Approach, Attempt, Comparer, Comparison, History, Model, Options, Tokens};
+use crate::compare::{Approach, Attempt, Comparer, Comparison, Model, Options, Tokens, new_id};
 use crate::util::text::escape_controls;
 
 #[derive(clap::Args)]
@@ -29,37 +29,37 @@ pub(crate) async fn main(args: Args) -> anyhow::Result<ExitCode> {
     let model = Model::from_environment()?;
     let mut config = args.config.load()?;
     args.policy.apply(&mut config);
-    let executor = Executor::new(config)?;
-    let comparer = Comparer { toolbox: Toolbox::new(executor.clone()), model, options: args.options };
-    let compared = tokio::select! {
-        comparison = both_ways(&comparer, &args.query) => Ok(comparison),
-        code = signals::interrupted() => Err(code),
+    let executor = super::executor(config).build()?;
+    let comparer = Comparer {
+        toolbox: Toolbox::new(executor.clone()),
+        model: model.into(),
+        options: args.options,
+        history: Default::default(),
+    };
+    let (stop, interrupted) = (CancellationToken::new(), signals::interrupted());
+    let mut comparing = std::pin::pin!(both_ways(&comparer, &args.query, &stop));
+    let (comparison, interruption) = tokio::select! {
+        comparison = &mut comparing => (comparison, None),
+        code = interrupted => {
+            stop.cancel();
+            (comparing.await, Some(code))
+        }
     };
     executor.shutdown().await;
-    let comparison = match compared {
-        Ok(comparison) => comparison,
-        Err(code) => return Ok(code),
-    };
     if args.json {
         terminal::print_json(&comparison)?;
     } else {
         terminal::print(&format!("{}\n", escape_controls(&render(&comparison))));
     }
-    Ok(if comparison.attempts().all(|attempt| attempt.success) {
-        ExitCode::SUCCESS
-    } else {
-        ExitCode::FAILURE
-    })
+    let have_answered = comparison.attempts().all(|attempt| attempt.success);
+    Ok(interruption.unwrap_or(if have_answered { ExitCode::SUCCESS } else { ExitCode::FAILURE }))
 }
 
-async fn both_ways(comparer: &Comparer, query: &str) -> Comparison {
-    let history = History::new(comparer.toolbox.executor().home());
-    let mut comparison = Comparison::default();
-    for approach in Approach::BOTH {
+async fn both_ways(comparer: &Comparer, query: &str, stop: &CancellationToken) -> Comparison {
+    let (mut comparison, id) = (Comparison::default(), new_id());
+    for approach in Approach::BOTH.into_iter().take_while(|_| !stop.is_cancelled()) {
         eprintln!("Asking {} to use {}…", comparer.model.name(), approach.label());
-        let attempt = comparer.attempt(approach, query).await;
-        history.add(&attempt);
-        comparison.add(attempt);
+        comparison.add(comparer.attempt(approach, query, Some(id.clone()), stop).await);
     }
     comparison
 }
@@ -71,9 +71,8 @@ fn render(comparison: &Comparison) -> String {
             .fold(format!("{name:<18}"), |row, attempt| format!("{row}{:>16}", cell(attempt)))
     };
     let tokens = |name, part: fn(Tokens) -> u64| {
-        row(name, &|Attempt { result, .. }| match result.usage_complete {
-            true => part(result.total_tokens).to_string(),
-            false => "unknown".to_owned(),
+        row(name, &|Attempt { result, .. }| {
+            result.known_tokens().map_or("unknown".to_owned(), |tokens| part(tokens).to_string())
         })
     };
     let mut lines = vec![
@@ -95,6 +94,7 @@ fn render(comparison: &Comparison) -> String {
         lines.extend(result.warnings.iter().map(|warning| format!("warning: {warning}")));
     }
     lines.push(format!("\nWinner: {}", comparison.winner.map_or("none", Approach::label)));
+    lines.extend(comparison.note.clone());
     if comparison.attempts().any(|attempt| attempt.scripted) {
         lines.push("These figures are from a scripted model, not a real one.".to_owned());
     }

@@ -25,7 +25,7 @@ pub(crate) struct Args {
 
 pub(crate) async fn main(Args { server: name, config }: Args) -> anyhow::Result<ExitCode> {
     let executor = Executor::new(config.load()?)?;
-    let outcome = executor.log_in(&name, visit).await;
+    let outcome = executor.log_in(&name, &visit).await;
     executor.shutdown().await;
     let count = outcome?;
     terminal::print(&format!(

@@ -1,5 +1,6 @@
 //! The command line. Each command parses, calls the executor and renders.
 
+mod approvals;
 mod compare;
 mod doctor;
 mod eval;
@@ -18,6 +19,8 @@ mod serve;
 mod servers;
 mod signals;
 mod skills;
+mod store;
+mod telemetry;
 mod terminal;
 mod tools;
 
@@ -68,6 +71,10 @@ enum Command {
     Doctor(doctor::Args),
     /// List, show and remove saved skills
     Skills(skills::Args),
+    /// Show and answer the calls of background runs that wait for approval
+    Approvals(approvals::Args),
+    /// Work on the database that replicas share
+    Store(store::Args),
     /// Have a model do a task with direct calls and with code, and compare the cost
     Compare(compare::Args),
     /// Be the child process of the Python or TypeScript SDK
@@ -95,6 +102,10 @@ pub fn main() -> ExitCode {
     }
     #[cfg(all(target_os = "linux", target_env = "gnu"))]
     return_large_buffers();
+    let runs_scripts = matches!(command, Command::Run(_) | Command::Serve(_) | Command::Compare(_));
+    let _exporter = runs_scripts.then(telemetry::start).map(|started| {
+        started.inspect_err(|error| terminal::complain("warning", &format!("no span is exported: {error:#}")))
+    });
     let mut builder = match command {
         // One script needs one thread, and starts sooner without a pool of them.
         Command::Run(_) | Command::Replay(_) => tokio::runtime::Builder::new_current_thread(),
@@ -111,6 +122,11 @@ pub fn main() -> ExitCode {
         terminal::complain("error", &format!("{error:#}"));
         ExitCode::from(EXIT_HOST)
     })
+}
+
+/// For the commands that run scripts against the user's servers.
+fn executor(config: wasm_exec::Config) -> wasm_exec::Builder {
+    wasm_exec::Executor::builder().config(config).ambient().spans(telemetry::spans())
 }
 
 async fn dispatch(command: Command) -> anyhow::Result<ExitCode> {
@@ -130,6 +146,8 @@ async fn dispatch(command: Command) -> anyhow::Result<ExitCode> {
         Command::Packages(args) => packages::main(args).await,
         Command::Logout(args) => login::log_out(args).await,
         Command::Doctor(args) => doctor::main(args).await,
+        Command::Approvals(args) => approvals::main(args).await,
+        Command::Store(args) => store::main(&args),
         Command::Skills(args) => skills::main(&args),
         Command::Completions { shell } => {
             let mut script = Vec::new();

@@ -13,7 +13,7 @@ use serde_json::Value;
 use wasm_exec::{Channel, ErrorKind, Executor, Home, Language, Limits, Report, Request, TimeZone};
 
 use super::options::{ConfigArgs, PolicyArgs, RunLimitArgs};
-use super::{EXIT_HOST, progress, signals, terminal};
+use super::{EXIT_HOST, progress, signals, telemetry, terminal};
 use crate::util::units::{self, MIB};
 use crate::util::{disk, json, owner, text};
 
@@ -79,6 +79,7 @@ pub(crate) async fn main(args: Args) -> anyhow::Result<ExitCode> {
         .home(Home::locate())
         .local_zone(TimeZone::of_machine())
         .on_progress(progress::bar())
+        .spans(telemetry::spans())
         .for_one_run()
         .build()?;
 
@@ -123,7 +124,7 @@ async fn copy_files(executor: &Executor, report: &mut Report, folder: &Path) -> 
     let root = open.with_context(|| format!("cannot use the folder `{}`", folder.display()))?;
     for file in &mut report.files {
         let path = std::path::absolute(folder.join(&file.name))?;
-        let data = executor.read_file(&report.id, &file.name).await;
+        let data = executor.read_file(&report.id, &file.name).await?;
         let data = data.with_context(|| format!("`{}` is no longer kept", file.name))?;
         disk::check_guest_path(&file.name)?;
         let parent = file.name.rsplit_once('/').map_or(Ok(()), |(parent, _)| root.create_dir_all(parent));
@@ -178,6 +179,9 @@ fn request(args: &Args, limits: &Limits) -> anyhow::Result<Request> {
     }
     if let Some(input) = input {
         request = request.input(input);
+    }
+    if let Some(context) = telemetry::inherited_context() {
+        request = request.trace_context(context);
     }
     if let Some(seed) = args.seed {
         request = request.seed(seed);

@@ -5,7 +5,7 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::Context;
-use wasm_exec::{Executor, Roots, Toolbox};
+use wasm_exec::{Config, Executor, Roots, Service, Toolbox};
 
 use super::options::{ConfigArgs, PolicyArgs, RunLimitArgs};
 use super::signals;
@@ -15,16 +15,26 @@ use crate::util::disk;
 /// After a signal, how long a client that is slow to read gets.
 const LAST_REPLIES: Duration = Duration::from_secs(3);
 
+/// How long the calls of background runs get to come back, so that they are not left in doubt.
+const LAST_ANSWERS: Duration = Duration::from_secs(1);
+
 #[derive(clap::Args)]
 pub(crate) struct Args {
+    #[command(flatten)]
+    source: ConfigSource,
+    #[cfg(feature = "http")]
+    #[command(flatten)]
+    http: crate::http::Options,
+}
+
+/// The config's file, and the flags that change it.
+#[derive(clap::Args)]
+struct ConfigSource {
     #[command(flatten)]
     config: ConfigArgs,
     /// Write a trace of every run into this folder
     #[arg(long, value_name = "DIR")]
     record: Option<PathBuf>,
-    #[cfg(feature = "http")]
-    #[command(flatten)]
-    http: crate::http::Options,
     #[command(flatten)]
     limits: RunLimitArgs,
     #[command(flatten)]
@@ -32,42 +42,68 @@ pub(crate) struct Args {
 }
 
 pub(crate) async fn main(args: Args) -> anyhow::Result<ExitCode> {
-    let mut config = args.config.load()?;
-    args.limits.apply(&mut config);
-    args.policy.apply(&mut config);
-    let record = config.record_folder_mut();
-    *record = args.record.or(record.take());
-    if let Some(folder) = record {
-        disk::create_private_dir(folder)
-            .with_context(|| format!("cannot record into `{}`", folder.display()))?;
-    }
-    let executor = Executor::new(config)?;
+    let config = args.source.load()?;
     #[cfg(feature = "http")]
-    let outcome = match args.http.address {
-        Some(address) => crate::http::serve(executor.clone(), address, args.http, signals::interrupted).await,
-        None => serve_stdio(&executor).await,
-    };
-    #[cfg(not(feature = "http"))]
-    let outcome = serve_stdio(&executor).await;
-    executor.shutdown().await;
-    outcome
+    if let Some(address) = args.http.address {
+        config.check_users()?;
+        let (executor, hangups) = (super::executor(config).keep_history().build()?, signals::hangups());
+        let reload = async |service: &Service| reload_on(hangups, &args.source, service).await;
+        return crate::http::serve(executor, address, args.http, signals::asked_to_stop, reload).await;
+    }
+    serve_stdio(super::executor(config).build()?).await
 }
 
-async fn serve_stdio(executor: &Executor) -> anyhow::Result<ExitCode> {
+impl ConfigSource {
+    fn load(&self) -> anyhow::Result<Config> {
+        let mut config = self.config.load()?;
+        self.limits.apply(&mut config);
+        self.policy.apply(&mut config);
+        let record = config.record_folder_mut();
+        *record = self.record.clone().or(record.take());
+        if let Some(folder) = record {
+            disk::create_private_dir(folder)
+                .with_context(|| format!("cannot record into `{}`", folder.display()))?;
+        }
+        Ok(config)
+    }
+}
+
+#[cfg(feature = "http")]
+async fn reload_on(hangups: impl futures::Stream, source: &ConfigSource, service: &Service) {
+    let mut hangups = std::pin::pin!(hangups);
+    while futures::StreamExt::next(&mut hangups).await.is_some() {
+        match source.load().and_then(|config| Ok(service.reload(config)?)) {
+            Ok(unchanged) if unchanged.is_empty() => eprintln!("The config was reloaded."),
+            Ok(unchanged) => eprintln!(
+                "The config was reloaded, but these change only with a restart: {}",
+                unchanged.join(", ")
+            ),
+            Err(error) => super::terminal::complain(
+                "error",
+                &format!("the config was not reloaded, and nothing has changed: {error:#}"),
+            ),
+        }
+    }
+}
+
+async fn serve_stdio(executor: Executor) -> anyhow::Result<ExitCode> {
     let interrupted = signals::interrupted();
     executor.set_roots(&Roots::Undecided);
     executor.warm_up();
-    let server = mcp::Server::new(Toolbox::new(executor.clone()));
-    let mut serving = std::pin::pin!(mcp::stdio::serve(&server));
+    let (service, server) = (Service::start(executor.clone()), mcp::Server::new(executor.clone()));
+    let mut serving = std::pin::pin!(mcp::stdio::serve(&server, Toolbox::new(executor)));
     let outcome = tokio::select! {
         served = &mut serving => served.map(|()| ExitCode::SUCCESS),
         code = interrupted => {
+            tokio::time::timeout(LAST_ANSWERS, service.drain()).await.ok();
             // The runs end as cancelled, and their replies say what they had done and how to resume.
             let last_replies = async { tokio::join!(server.close(), serving) };
             tokio::time::timeout(LAST_REPLIES, last_replies).await.ok();
             Ok(code)
         }
     };
+    tokio::time::timeout(LAST_ANSWERS, service.drain()).await.ok();
     server.close().await;
+    service.shutdown().await;
     outcome
 }

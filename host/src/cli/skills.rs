@@ -46,10 +46,12 @@ pub(crate) fn main(args: &Args) -> anyhow::Result<ExitCode> {
     match args.action.as_ref().unwrap_or(&Action::List) {
         Action::List if args.json => {
             let describe = |skill: &Skill| json!({"name": skill.name, "language": skill.language, "description": skill.description(), "path": skill.path});
-            terminal::print_json(&json!({"skills": skills.list().iter().map(describe).collect::<Vec<_>>()}))?;
+            terminal::print_json(
+                &json!({"skills": skills.list()?.iter().map(describe).collect::<Vec<_>>()}),
+            )?;
         }
         Action::List => {
-            let listed = skills.list();
+            let listed = skills.list()?;
             let width = listed.iter().map(|skill| skill.name.len()).max().unwrap_or(0);
             for skill in &listed {
                 terminal::print(&format!(
@@ -65,8 +67,8 @@ pub(crate) fn main(args: &Args) -> anyhow::Result<ExitCode> {
         }
         Action::Show { name } => terminal::print(&named(skills, name)?.source()?),
         Action::Remove { name } => {
-            let path = named(skills, name)?.path;
-            std::fs::remove_file(&path).with_context(|| format!("cannot remove `{}`", path.display()))?;
+            let skill = named(skills, name)?;
+            skills.remove(&skill).with_context(|| format!("cannot remove `{}`", skill.path.display()))?;
         }
         Action::Path => terminal::print(&format!("{}\n", folder.display())),
     }
@@ -74,7 +76,7 @@ pub(crate) fn main(args: &Args) -> anyhow::Result<ExitCode> {
 }
 
 fn named(skills: &Skills, name: &str) -> anyhow::Result<Skill> {
-    let mut found = skills.list();
+    let mut found = skills.list()?;
     found.retain(|skill| skill.name == name || skill.path.file_name().is_some_and(|file| file == name));
     ensure!(found.len() <= 1, "`{name}` exists in several languages; add the extension, as in `{name}.py`");
     found.pop().with_context(|| format!("there is no skill `{name}`; `wasm-exec skills` lists them"))

@@ -24,6 +24,12 @@ pub(crate) struct Attempt {
     pub scripted: bool,
     pub finished_at: Timestamp,
     pub result: Outcome,
+    /// Names its pair. The first release stored none.
+    #[serde(default)]
+    pub comparison: Option<String>,
+    /// It is still going, or its process was killed.
+    #[serde(default)]
+    pub unfinished: bool,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -41,6 +47,9 @@ pub(crate) struct Outcome {
     pub tools_loaded: usize,
     /// Upstream servers that the attempt had to do without.
     pub warnings: Vec<String>,
+    /// A person stopped it, or its server shut down.
+    #[serde(default)]
+    pub stopped: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -64,10 +73,13 @@ pub(crate) struct Tokens {
 /// The attempts at one question, of which either may be missing.
 #[derive(Clone, Debug, Default, Serialize)]
 pub(crate) struct Comparison {
+    pub id: Option<String>,
     pub query: Option<String>,
     pub traditional_mcp: Option<Attempt>,
     pub code_execution_mcp: Option<Attempt>,
     pub winner: Option<Approach>,
+    /// Why there is no winner, where that is not plain.
+    pub note: Option<String>,
 }
 
 impl Approach {
@@ -93,17 +105,40 @@ impl Attempt {
             scripted,
             finished_at,
             result,
+            comparison: None,
+            unfinished: true,
+        }
+    }
+
+    /// Whether it says anything of its approach. One whose first request was refused, say for having too
+    /// many tools, does not, and nor does one that was stopped.
+    fn objection(&self) -> Option<String> {
+        let way = if self.approach == Approach::TraditionalMcp { "The direct way" } else { "Code execution" };
+        match &self.result {
+            _ if self.unfinished || self.result.stopped => Some(format!("{way} was not run to its end.")),
+            Outcome { llm_calls, error: Some(error), .. } if llm_calls.is_empty() => {
+                Some(format!("{way} could not be tried: {error}"))
+            }
+            _ => None,
         }
     }
 }
 
 impl Outcome {
+    /// No request costs nothing, so a zero means that the provider does not count.
+    pub fn known_tokens(&self) -> Option<Tokens> {
+        (self.usage_complete && self.total_tokens.total_tokens > 0).then_some(self.total_tokens)
+    }
+
     pub(super) fn finish(&mut self, answer: Result<String, String>, time: Duration) {
         self.success = answer.is_ok();
         self.error = answer.as_ref().err().cloned();
         self.final_output = answer.ok();
         self.time = time.as_secs_f64();
-        self.usage_complete = self.llm_calls.iter().all(|call| call.tokens.is_some());
+        // A request that was under way when it stopped may have been billed too.
+        self.usage_complete = !self.stopped
+            && !self.llm_calls.is_empty()
+            && self.llm_calls.iter().all(|call| call.tokens.is_some());
         let sum = |part: fn(Tokens) -> u64| {
             self.llm_calls.iter().filter_map(|call| call.tokens).map(part).fold(0, u64::saturating_add)
         };
@@ -121,7 +156,6 @@ impl Comparison {
     }
 
     /// Whether the attempt is the half that this one lacks.
-    #[cfg(feature = "http")]
     pub fn lacks(&self, attempt: &Attempt) -> bool {
         self.attempts().all(|other| {
             other.approach != attempt.approach && other.query == attempt.query && other.model == attempt.model
@@ -129,19 +163,21 @@ impl Comparison {
     }
 
     pub fn add(&mut self, attempt: Attempt) {
-        self.query = Some(attempt.query.clone());
+        (self.id, self.query) = (self.id.take().or(attempt.comparison.clone()), Some(attempt.query.clone()));
         match attempt.approach {
             Approach::TraditionalMcp => self.traditional_mcp = Some(attempt),
             Approach::CodeExecutionMcp => self.code_execution_mcp = Some(attempt),
         }
-        self.winner = self.traditional_mcp.as_ref().zip(self.code_execution_mcp.as_ref()).and_then(winner);
+        let note = self.attempts().find_map(Attempt::objection);
+        self.note = note;
+        let pair = self.traditional_mcp.as_ref().zip(self.code_execution_mcp.as_ref());
+        self.winner = pair.filter(|_| self.note.is_none()).and_then(winner);
     }
 }
 
 /// The one that answered with fewer tokens. A failure never wins, and neither does an unknown figure.
 fn winner((first, second): (&Attempt, &Attempt)) -> Option<Approach> {
-    let tokens =
-        |attempt: &Attempt| attempt.result.usage_complete.then_some(attempt.result.total_tokens.total_tokens);
+    let tokens = |attempt: &Attempt| attempt.result.known_tokens().map(|tokens| tokens.total_tokens);
     match (first.success, second.success) {
         (false, false) => None,
         (true, false) => Some(first.approach),

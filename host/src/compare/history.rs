@@ -1,22 +1,26 @@
-//! Every attempt, kept as a file of its own so that several processes can add to one history.
+//! Every attempt, kept as an item of its own so that several processes can add to one history.
 
 use std::borrow::Cow;
+use std::collections::{BTreeMap, HashMap};
 use std::io;
-use std::path::PathBuf;
+use std::sync::Mutex;
 
 use serde::{Deserialize, Serialize};
-use wasm_exec::Home;
+use wasm_exec::Executor;
 
-use super::Attempt;
-#[cfg(feature = "http")]
-use super::Comparison;
-use crate::util::disk::write_atomically;
+use super::{Attempt, Comparison};
+use crate::util::disk::random_bytes;
+use crate::util::sync::lock;
 
 const FORMAT: u32 = 1;
 
-#[derive(Clone)]
+/// Every method blocks.
+#[derive(Default)]
 pub(crate) struct History {
-    folder: Option<PathBuf>,
+    /// What has been paid for and could not be stored yet, by user and name.
+    unsaved: Mutex<HashMap<Option<String>, BTreeMap<String, Attempt>>>,
+    /// Held while an attempt looks for its other half.
+    pairing: Mutex<()>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -26,48 +30,72 @@ struct Stored<'a> {
 }
 
 impl History {
-    pub fn new(home: Option<&Home>) -> Self {
-        Self { folder: home.map(|home| home.data.join("compare")) }
+    /// Gives the name under which it is kept. One that names no comparison joins its user's latest for the
+    /// same question, if that lacks it.
+    pub fn begin(&self, executor: &Executor, attempt: &mut Attempt) -> String {
+        let _alone = lock(&self.pairing);
+        if attempt.comparison.is_none() {
+            let latest = self
+                .comparisons(executor)
+                .unwrap_or_default()
+                .into_iter()
+                .find(|other| other.query.as_ref() == Some(&attempt.query));
+            attempt.comparison = latest
+                .filter(|latest| latest.lacks(attempt))
+                .and_then(|half| half.id)
+                .or_else(|| Some(new_id()));
+        }
+        let name =
+            format!("{}-{}.json", attempt.finished_at.strftime("%Y%m%dT%H%M%S%9f"), std::process::id());
+        self.save(executor, &name, attempt).ok();
+        name
     }
 
-    /// An attempt has been paid for, so failing to store it is only a warning.
-    pub fn add(&self, attempt: &Attempt) {
-        let store = || {
-            let folder = self.folder.as_ref().ok_or_else(|| io::Error::other("set `WASM_EXEC_HOME`"))?;
-            let name =
-                format!("{}-{}.json", attempt.finished_at.strftime("%Y%m%dT%H%M%S%9f"), std::process::id());
-            let stored = Stored { format: FORMAT, attempt: Cow::Borrowed(attempt) };
-            write_atomically(&folder.join(name), &serde_json::to_vec_pretty(&stored)?)
-        };
-        if let Err(error) = store() {
-            tracing::warn!("cannot add the attempt to the history: {error}");
+    /// After an error it is held in memory, and tried again with the next.
+    pub fn save(&self, executor: &Executor, name: &str, attempt: &Attempt) -> io::Result<()> {
+        let mut unsaved = lock(&self.unsaved);
+        let own = unsaved.entry(user_of(executor)).or_default();
+        own.insert(name.to_owned(), attempt.clone());
+        while let Some(first) = own.first_entry() {
+            let stored = Stored { format: FORMAT, attempt: Cow::Borrowed(first.get()) };
+            executor.store_comparison(first.key(), &serde_json::to_vec_pretty(&stored)?)?;
+            first.remove();
         }
+        Ok(())
     }
 
-    /// The latest `max_attempts`, in pairs, newest first.
-    #[cfg(feature = "http")]
-    pub fn comparisons(&self, max_attempts: usize) -> Vec<Comparison> {
-        let entries = self.folder.iter().flat_map(std::fs::read_dir).flatten().flatten();
-        let mut paths: Vec<_> = entries.map(|entry| entry.path()).collect();
-        paths.retain(|path| path.extension().is_some_and(|extension| extension == "json"));
-        paths.sort();
-        let mut comparisons: Vec<Comparison> = Vec::new();
-        for path in &paths[paths.len().saturating_sub(max_attempts)..] {
-            let stored =
-                std::fs::read(path).ok().and_then(|bytes| serde_json::from_slice::<Stored>(&bytes).ok());
-            let Some(Stored { format: FORMAT, attempt }) = stored else {
-                tracing::warn!("`{}` is not an attempt that this version can read", path.display());
-                continue;
-            };
-            let latest = comparisons.iter().rposition(|other| other.query.as_ref() == Some(&attempt.query));
-            let half = latest.filter(|&index| comparisons[index].lacks(&attempt));
-            let mut comparison = half.map(|index| comparisons.remove(index)).unwrap_or_default();
-            comparison.add(attempt.into_owned());
-            comparisons.push(comparison);
+    /// Newest first.
+    pub fn comparisons(&self, executor: &Executor) -> io::Result<Vec<Comparison>> {
+        let mut attempts = BTreeMap::new();
+        for (name, bytes) in executor.stored_comparisons()? {
+            match serde_json::from_slice(&bytes) {
+                Ok(Stored { format: FORMAT, attempt }) => drop(attempts.insert(name, attempt.into_owned())),
+                _ => tracing::warn!("`{name}` is not an attempt that this version can read"),
+            }
         }
-        comparisons.reverse();
-        comparisons
+        attempts.extend(lock(&self.unsaved).get(&user_of(executor)).cloned().unwrap_or_default());
+        // The first release stored no pairing, so its attempts are paired as it did, by their question.
+        let (mut comparisons, mut latest) = (Vec::<Option<Comparison>>::new(), HashMap::<_, usize>::new());
+        for mut attempt in attempts.into_values() {
+            attempt.result.usage_complete = attempt.result.known_tokens().is_some();
+            let earlier =
+                latest.insert((attempt.comparison.clone(), attempt.query.clone()), comparisons.len());
+            let half =
+                earlier.and_then(|position| comparisons[position].take_if(|half| half.lacks(&attempt)));
+            let mut comparison = half.unwrap_or_default();
+            comparison.add(attempt);
+            comparisons.push(Some(comparison));
+        }
+        Ok(comparisons.into_iter().flatten().rev().collect())
     }
+}
+
+pub(crate) fn new_id() -> String {
+    hex::encode(random_bytes::<8>())
+}
+
+fn user_of(executor: &Executor) -> Option<String> {
+    executor.user().map(|user| user.name().to_owned())
 }
 
 /// One row for each attempt. Token cells are empty where the provider left out any usage.
@@ -83,7 +111,7 @@ pub(crate) fn to_csv(comparisons: &[Comparison]) -> anyhow::Result<Vec<u8>> {
     for comparison in comparisons {
         for attempt in comparison.attempts() {
             let result = &attempt.result;
-            let tokens = result.usage_complete.then_some(result.total_tokens);
+            let tokens = result.known_tokens();
             csv.serialize((
                 attempt.finished_at,
                 as_text(&attempt.query),

@@ -3,21 +3,23 @@
 //! Invariant: every token figure is the provider's own. One that it did not give is never estimated.
 
 mod attempt;
-
 mod history;
 mod model;
 
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use serde_json::{Map, Value, json};
+use tokio_util::sync::CancellationToken;
 use wasm_exec::{Reply, Toolbox};
 
 pub(crate) use self::attempt::{Approach, Attempt, Comparison, Tokens};
 use self::attempt::{ModelCall, Outcome};
-pub(crate) use self::history::History;
 #[cfg(feature = "http")]
 pub(crate) use self::history::to_csv;
+pub(crate) use self::history::{History, new_id};
 pub(crate) use self::model::Model;
+use crate::util::disk;
 use crate::util::text::clip;
 
 /// Both attempts get the same task.
@@ -38,16 +40,65 @@ pub(crate) struct Options {
     pub max_turns: u16,
 }
 
+type Save<'a> = &'a (dyn Fn(&Outcome) + Sync);
+
 pub(crate) struct Comparer {
     pub toolbox: Toolbox,
-    pub model: Model,
+    pub model: Arc<Model>,
+    pub history: Arc<History>,
     pub options: Options,
 }
 
 impl Comparer {
-    pub async fn attempt(&self, approach: Approach, query: &str) -> Attempt {
-        let servers = self.toolbox.executor().servers().await;
+    /// It is in the history from its start, and again after each model call, so that what was billed is never lost.
+    pub async fn attempt(
+        &self,
+        approach: Approach,
+        query: &str,
+        comparison: Option<String>,
+        stop: &CancellationToken,
+    ) -> Attempt {
+        let executor = self.toolbox.executor();
+        let mut begun =
+            Attempt { comparison, ..Attempt::new(approach, query, self.model.name(), Outcome::default()) };
+        let (name, started) = (disk::blocking(|| self.history.begin(executor, &mut begun)), Instant::now());
+        let save = |mut outcome: Outcome, answer: Option<Result<String, String>>| {
+            let unfinished = answer.is_none();
+            outcome.finish(
+                answer.unwrap_or_else(|| Err("it is still going, or its process was killed".into())),
+                started.elapsed(),
+            );
+            outcome.usage_complete &= !unfinished;
+            let mut attempt = Attempt {
+                comparison: begun.comparison.clone(),
+                unfinished,
+                ..Attempt::new(approach, query, self.model.name(), outcome)
+            };
+            if let Err(error) = disk::blocking(|| self.history.save(executor, &name, &attempt)) {
+                attempt.result.warnings.push(format!(
+                    "it could not be added to the history, and lasts only as long as this process: {error}"
+                ));
+            }
+            attempt
+        };
         let mut outcome = Outcome::default();
+        let answer = stop
+            .run_until_cancelled(
+                self.try_way(approach, query, &mut outcome, &|so_far| drop(save(so_far.clone(), None))),
+            )
+            .await;
+        outcome.stopped = answer.is_none();
+        save(outcome, Some(answer.unwrap_or_else(|| Err("it was stopped".into()))))
+    }
+
+    async fn try_way(
+        &self,
+        approach: Approach,
+        query: &str,
+        outcome: &mut Outcome,
+        save: Save<'_>,
+    ) -> Result<String, String> {
+        let servers = self.toolbox.executor().servers().await;
         outcome.warnings.extend(servers.iter().filter_map(|server| server.problem.clone()));
 
         // As a client of its own, it cannot find the answer in a session that an earlier attempt left.
@@ -70,10 +121,7 @@ impl Comparer {
         };
         let messages =
             vec![json!({"role": "system", "content": system}), json!({"role": "user", "content": query})];
-        let started = Instant::now();
-        let answer = self.converse(messages, &tools, &mut outcome).await;
-        outcome.finish(answer, started.elapsed());
-        Attempt::new(approach, query, self.model.name(), outcome)
+        self.converse(messages, &tools, outcome, save).await
     }
 
     async fn converse(
@@ -81,6 +129,7 @@ impl Comparer {
         mut messages: Vec<Value>,
         tools: &Toolbox,
         outcome: &mut Outcome,
+        save: Save<'_>,
     ) -> Result<String, String> {
         let definitions = tools.definitions(Duration::ZERO).await;
         outcome.tools_loaded = definitions.len();
@@ -93,6 +142,7 @@ impl Comparer {
                 tokens: completion.tokens,
                 tool_calls: completion.calls.iter().map(|call| clip(&call.name, 100).into()).collect(),
             });
+            save(outcome);
             if completion.calls.is_empty() {
                 return completion.answer();
             }

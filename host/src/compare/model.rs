@@ -5,13 +5,13 @@
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, bail, ensure};
-use reqwest::header::RETRY_AFTER;
 use reqwest::{Client, Response, StatusCode, redirect};
 use serde_json::{Value, json};
 use url::Url;
 use wasm_exec::{Secret, Tool};
 
 use super::attempt::Tokens;
+use crate::util::retry_after::retry_after;
 use crate::util::text::clip;
 
 const DEFAULT_BASE_URL: &str = "https://api.openai.com/v1";
@@ -29,6 +29,8 @@ pub(crate) struct Model {
     endpoint: Url,
     key: Option<Secret>,
     name: String,
+    /// Sent with every request, as a reasoning model's settings are.
+    settings: Value,
 }
 
 pub(super) struct Completion {
@@ -66,7 +68,13 @@ impl Model {
             client = client.tls_certs_only([]);
         }
         let name = variable("OPENAI_MODEL").unwrap_or_else(|| DEFAULT_MODEL.to_owned());
-        Ok(Self { client: client.build()?, endpoint, key: key.map(Secret::from), name })
+        let settings =
+            crate::util::json::parse(variable("OPENAI_EXTRA_BODY").as_deref().unwrap_or("{}").as_bytes())
+                .ok();
+        let settings = settings
+            .filter(Value::is_object)
+            .context(r#"`OPENAI_EXTRA_BODY` must be a JSON object, such as {"reasoning_effort": "low"}"#)?;
+        Ok(Self { client: client.build()?, endpoint, key: key.map(Secret::from), name, settings })
     }
 
     pub fn name(&self) -> &str {
@@ -74,7 +82,8 @@ impl Model {
     }
 
     pub(super) async fn complete(&self, messages: &[Value], tools: &[Value]) -> Result<Completion, String> {
-        let mut body = json!({"model": self.name, "messages": messages});
+        let mut body = self.settings.clone();
+        (body["model"], body["messages"]) = (json!(self.name), messages.into());
         if !tools.is_empty() {
             body["tools"] = tools.into();
         }
@@ -97,7 +106,7 @@ impl Model {
             let started = Instant::now();
             let response = request.send().await.map_err(reqwest::Error::without_url);
             let response = response.context("cannot reach the model's endpoint (`OPENAI_BASE_URL`)")?;
-            let (status, wait) = (response.status(), retry_after(&response));
+            let (status, wait) = (response.status(), retry_after(response.headers()));
             let wait = wait.unwrap_or(FIRST_BACKOFF * 2u32.pow(retries));
             let is_busy = status == StatusCode::TOO_MANY_REQUESTS || status.is_server_error();
             if is_busy && retries < MAX_RETRIES && wait <= MAX_BACKOFF {
@@ -115,10 +124,6 @@ impl Model {
             bail!("the model's endpoint answered {status} with no completion: {cause}");
         }
     }
-}
-
-fn retry_after(response: &Response) -> Option<Duration> {
-    Duration::try_from_secs_f64(response.headers().get(RETRY_AFTER)?.to_str().ok()?.parse().ok()?).ok()
 }
 
 async fn read_bounded(mut response: Response) -> anyhow::Result<Vec<u8>> {
@@ -143,7 +148,10 @@ impl Completion {
             },
         });
         let usage = &reply["usage"];
-        let tokens = usage["prompt_tokens"].as_u64().zip(usage["completion_tokens"].as_u64());
+        let tokens = usage["prompt_tokens"]
+            .as_u64()
+            .filter(|&count| count > 0)
+            .zip(usage["completion_tokens"].as_u64());
         Self {
             message: choice["message"].clone(),
             calls: calls.collect(),
@@ -152,6 +160,7 @@ impl Completion {
                 completion_tokens,
                 total_tokens: usage["total_tokens"]
                     .as_u64()
+                    .filter(|&count| count > 0)
                     .unwrap_or(prompt_tokens.saturating_add(completion_tokens)),
             }),
             latency,

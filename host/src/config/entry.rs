@@ -66,6 +66,8 @@ pub(crate) struct Entry {
     pub start_timeout: Option<Duration>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub check_arguments: Option<bool>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub per_user: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Serialize)]
@@ -139,6 +141,7 @@ impl Entry {
         }
         entry.read_timeouts(&mut fields, syntax.dialect)?;
         entry.check_arguments = fields.flag("checkArguments")?;
+        entry.per_user = fields.flag("perUser")?.unwrap_or(false);
         check_unread(fields.unread().chain(options.unread()), warnings)?;
         ensure!(
             entry.command.is_some() || entry.url.is_some() || entry.is_http_api(),
@@ -380,7 +383,8 @@ fn is_this_program(command: &str) -> bool {
 
 /// Clients have many keys that mean nothing here. But to ignore a misspelt filter would widen access.
 fn check_unread<'a>(keys: impl Iterator<Item = &'a str>, warnings: &mut Vec<String>) -> anyhow::Result<()> {
-    const NARROWING: [&str; 11] = [
+    const NARROWING: [&str; 12] = [
+        "perUser",
         "toolRules",
         "sandboxEnabled",
         "default_tools_approval_mode",

@@ -12,6 +12,7 @@ pub(crate) mod resolve;
 mod server;
 mod settings;
 mod substitution;
+mod team;
 #[cfg(test)]
 mod tests;
 mod timezone;
@@ -21,12 +22,13 @@ pub(crate) mod variables;
 
 use std::fmt;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::script::{LimitSettings, Registry};
-use crate::store::Home;
 use crate::store::packages::Lock;
+use crate::store::{Database, Home, Store};
 use crate::util::document::{self, Position};
 use dialect::Listing;
 pub use grant::Grant;
@@ -34,8 +36,9 @@ pub(crate) use mask::MaskRule;
 pub(crate) use server::{
     Api, Document, Fetch, Launch, OAuthClient, Remote, RemoteProtocol, ServerConfig, Transport,
 };
-pub(crate) use settings::{JournalStorage, PythonEngine, Rate, SessionSettings, Settings};
+pub(crate) use settings::{HistorySettings, JournalStorage, PythonEngine, Rate, SessionSettings, Settings};
 pub(crate) use substitution::Substitution;
+pub use team::{Oidc, User};
 pub use timezone::TimeZone;
 pub(crate) use url_grant::{UrlGrant, may_climb};
 pub use variables::Environment;
@@ -51,7 +54,7 @@ pub use variables::Environment;
 /// )?;
 /// # Ok::<(), wasm_exec::ConfigError>(())
 /// ```
-#[derive(Clone, Default)]
+#[derive(Clone)]
 #[non_exhaustive]
 pub struct Config {
     pub(crate) servers: Vec<ServerConfig>,
@@ -59,6 +62,29 @@ pub struct Config {
     pub(crate) warnings: Vec<String>,
     pub(crate) path: Option<PathBuf>,
     pub(crate) lock: Lock,
+    pub(crate) tokens: Result<team::Tokens, String>,
+    pub(crate) database: Result<Option<Database>, String>,
+    /// For the entries that are resolved again for each user.
+    pub(crate) environment: Arc<Environment>,
+    /// What was narrowed or granted after it was read. Servers that differ in this are kept apart.
+    pub(crate) flags: Vec<Value>,
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        let (servers, settings, warnings, path, lock, environment, flags) = Default::default();
+        Self {
+            servers,
+            settings,
+            warnings,
+            path,
+            lock,
+            tokens: Ok(team::Tokens::default()),
+            database: Ok(None),
+            environment,
+            flags,
+        }
+    }
 }
 
 impl Config {
@@ -111,17 +137,27 @@ impl Config {
 
     /// Allows only the tools whose `server.tool` matches one of `globs`, as well as the policy's list.
     pub fn allow_only(&mut self, globs: Vec<String>) {
+        self.flags.push(json!({"allow": globs}));
         self.settings.policy.allow_flags.push(globs);
     }
 
     /// Refuses and hides the tools whose `server.tool` matches one of `globs`.
     pub fn deny(&mut self, globs: impl IntoIterator<Item = String>) {
-        self.settings.policy.deny.extend(globs);
+        for glob in globs {
+            self.flags.push(json!({"deny": glob}));
+            self.settings.policy.deny.push(glob);
+        }
     }
 
     /// Refuses every change, by a tool or to a granted folder.
     pub fn deny_writes(&mut self) {
+        self.flags.push("read-only".into());
         self.settings.policy.read_only = true;
+    }
+
+    /// Drops the rules for masking.
+    pub fn forget_masking(&mut self) {
+        self.settings.policy.mask.clear();
     }
 
     /// Sets the zone in which scripts see local time.
@@ -136,6 +172,7 @@ impl Config {
 
     /// Lets every script use a host folder.
     pub fn grant(&mut self, folder: Grant) {
+        self.flags.push(json!({"grant": folder.host.to_string_lossy()}));
         self.settings.dirs.push(folder);
     }
 
@@ -173,7 +210,7 @@ impl Config {
         let servers: Vec<_> =
             entries.into_iter().map(|(name, entry)| resolve::resolve(name, entry, environment)).collect();
         for server in &servers {
-            if let Transport::Broken(reason) = &server.transport {
+            if let (Transport::Broken(reason), None) = (&server.transport, &server.per_user) {
                 warnings.push(format!("server `{}` cannot be used: {reason}", server.name));
             }
         }
@@ -185,7 +222,61 @@ impl Config {
             }),
             _ => Lock::default(),
         };
-        Ok(Self { servers, settings, warnings, path: path.map(Path::to_owned), lock })
+        let tokens = settings.tokens(environment).map_err(|error| format!("{error:#}"));
+        let database = settings.database(environment).map_err(|error| format!("{error:#}"));
+        let environment =
+            Arc::new(if settings.has_users() { environment.clone() } else { Environment::default() });
+        Ok(Self {
+            servers,
+            settings,
+            warnings,
+            path: path.map(Path::to_owned),
+            lock,
+            tokens,
+            database,
+            environment,
+            flags: Vec::new(),
+        })
+    }
+
+    /// Whether its `users` can be served. Only an HTTP server needs their tokens.
+    pub fn check_users(&self) -> Result<(), ConfigError> {
+        self.tokens.as_ref().map(drop).map_err(|problem| ConfigError::new(self.path(), None, problem))
+    }
+
+    /// A user's own versions of the entries that are for each user.
+    pub(crate) fn servers_of(&self, user: &User) -> Vec<ServerConfig> {
+        let entries = self
+            .servers
+            .iter()
+            .filter_map(|server| Some((server.name.clone(), server.per_user.as_deref()?.clone())));
+        let resolve = |(name, entry)| {
+            resolve::resolve(name, Ok(entry), &self.settings.environment_of(user, &self.environment))
+        };
+        entries.map(resolve).collect()
+    }
+
+    pub(crate) fn open_store(&self, home: Option<&Home>) -> anyhow::Result<Store> {
+        match self.database.clone().map_err(anyhow::Error::msg)? {
+            Some(database) => Store::shared(&database, home),
+            None => Ok(Store::embedded(home, self.settings.journals == JournalStorage::Memory)),
+        }
+    }
+
+    /// The settings in which `later` differs, and that a process cannot change.
+    pub(crate) fn needs_a_restart_for(&self, later: &Self) -> Vec<&'static str> {
+        let (old, new) = (&self.settings, &later.settings);
+        let changes = [
+            ("store", self.database != later.database),
+            ("journals", old.journals != new.journals),
+            ("sessions", old.sessions != new.sessions),
+            ("history", old.history != new.history),
+            ("limits.maxRuns", old.limits.max_runs != new.limits.max_runs),
+            ("limits.maxRunsPerUser", old.limits.max_runs_per_user != new.limits.max_runs_per_user),
+            ("limits.maxQueued", old.limits.max_queued != new.limits.max_queued),
+            ("limits.totalMemory", old.limits.total_memory != new.limits.total_memory),
+        ];
+        changes.into_iter().filter(|(_, has_changed)| *has_changed).map(|(name, _)| name).collect()
     }
 }
 

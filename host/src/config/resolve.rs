@@ -75,6 +75,7 @@ pub(crate) fn resolve(name: String, entry: anyhow::Result<Entry>, environment: &
     ServerConfig {
         name,
         transport,
+        per_user: entry.per_user.then(|| entry.clone().into()),
         include_tools: entry.include_tools,
         exclude_tools: entry.exclude_tools,
         tool_rules: entry.tool_rules,

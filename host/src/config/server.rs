@@ -26,6 +26,9 @@ pub(crate) struct ServerConfig {
     /// Whether a call is held to its tool's schema before it is sent.
     #[cfg_attr(test, serde(skip))]
     pub checks_arguments: bool,
+    /// The entry itself, if each user has a connection or a process of their own.
+    #[cfg_attr(test, serde(skip))]
+    pub per_user: Option<std::sync::Arc<super::entry::Entry>>,
     /// What in `transport` came from a variable or a file.
     #[cfg_attr(test, serde(skip))]
     pub substitutions: Vec<super::Substitution>,

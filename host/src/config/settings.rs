@@ -4,13 +4,16 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::anyhow;
+use anyhow::{Context, anyhow};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::team::{GroupSettings, Oidc, UserSettings};
+use super::variables::{Environment, is_never};
 use super::{Grant, MaskRule, TimeZone};
 
 use crate::script::{LimitSettings, Registry};
+use crate::store::Database;
 use crate::util::units;
 
 #[derive(Clone, Default, Deserialize)]
@@ -34,6 +37,12 @@ pub(crate) struct Settings {
     pub packages: PackageSettings,
     /// Without it, CPython runs Python only when a package needs it.
     pub python: Option<PythonEngine>,
+    pub users: BTreeMap<String, UserSettings>,
+    pub groups: BTreeMap<String, GroupSettings>,
+    pub oidc: Option<Oidc>,
+    /// The address of a PostgreSQL database that replicas share.
+    pub store: Option<String>,
+    pub history: HistorySettings,
 }
 
 /// Requirements, as each registry's own tools spell them.
@@ -85,6 +94,13 @@ impl Settings {
         }
         Ok(settings)
     }
+
+    pub fn database(&self, environment: &Environment) -> anyhow::Result<Option<Database>> {
+        let Some(template) = &self.store else { return Ok(None) };
+        let url = environment.expand(template, is_never).context("`wasmExec.store`")?;
+        let key = environment.get("WASM_EXEC_STORE_KEY").filter(|key| !key.is_empty());
+        Ok(Some(Database { url: url.trim().into(), key: key.map(Into::into) }))
+    }
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -94,12 +110,20 @@ pub(crate) struct PolicySettings {
     /// From `--allow`. A tool must pass every list.
     #[serde(skip_deserializing)]
     pub allow_flags: Vec<Vec<String>>,
+    /// From a user's and their groups' policies.
+    #[serde(skip_deserializing)]
+    pub allow_for_user: Vec<Vec<String>>,
+    #[serde(skip)]
+    pub rates_for_user: Vec<(String, Rate)>,
     pub deny: Vec<String>,
     pub read_only: bool,
     /// Tools that change nothing, though their server does not say so. Adding one ends no session.
     #[serde(skip_serializing)]
     pub read_only_tools: Vec<String>,
     pub approve: Vec<String>,
+    /// Users, and `group:NAME`s. Without it, a run's own user and any admin may approve.
+    #[serde(skip_serializing)]
+    pub approvers: Option<Vec<String>>,
     pub rate_limit: BTreeMap<String, Rate>,
     pub mask: Vec<MaskRule>,
     pub unmask: Vec<String>,
@@ -108,7 +132,7 @@ pub(crate) struct PolicySettings {
 }
 
 /// At most `calls` in any stretch of `period`.
-#[derive(Clone, Copy, Serialize, Deserialize)]
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[serde(try_from = "String")]
 pub(crate) struct Rate {
     pub calls: usize,
@@ -144,7 +168,34 @@ pub(crate) enum JournalStorage {
     Memory,
 }
 
-#[derive(Clone, Copy, Default, Deserialize)]
+#[derive(Clone, Copy, Default, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+pub(crate) struct HistorySettings {
+    /// Of the runs that are kept. Background runs are counted apart.
+    max_count: Option<std::num::NonZeroUsize>,
+    /// Of all their records.
+    #[serde(deserialize_with = "units::size")]
+    max_size: Option<usize>,
+    /// Since a run ended.
+    #[serde(deserialize_with = "units::duration")]
+    max_age: Option<Duration>,
+}
+
+impl HistorySettings {
+    pub fn max_count(&self) -> usize {
+        self.max_count.map_or(20_000, Into::into)
+    }
+
+    pub fn max_bytes(&self, is_lasting: bool) -> u64 {
+        self.max_size.unwrap_or(if is_lasting { 1024 } else { 64 } * units::MIB) as u64
+    }
+
+    pub fn max_age(&self) -> Duration {
+        self.max_age.unwrap_or(Duration::from_hours(7 * 24))
+    }
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 pub(crate) struct SessionSettings {
     /// Past this many, the one that was used longest ago expires.

@@ -1,26 +1,23 @@
 //! Putting an executor together from parts that the caller names.
 
 use std::num::NonZeroU16;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use serde_json::{Value, json};
-use sha2::{Digest, Sha256};
-
+use serde_json::json;
 use tokio_util::sync::CancellationToken;
 
 use super::turn::Turns;
-use super::{Executor, Shared};
-use crate::broker::{Broker, Server};
-use crate::config::{Config, JournalStorage, Settings, TimeZone};
-use crate::files::{Grants, KeptFiles};
-use crate::packages::Runtimes;
-use crate::resume::Resumes;
+use super::{Executor, Process};
+use crate::broker::{Hosting, Server, Spans};
+use crate::config::{Config, ConfigError, Settings, TimeZone};
+use crate::durable::Queue;
+use crate::history::History;
 use crate::sandbox::{Budget, OnProgress, Progress, Sandbox};
 use crate::script::Limits;
 use crate::session::Sessions;
 use crate::source::ToolSource;
-use crate::store::Home;
+use crate::store::{Home, owner_id};
 
 /// Past this many, a run that waits for a person keeps its turn.
 const MAX_WAITING_FOR_PEOPLE: usize = 256;
@@ -37,6 +34,8 @@ pub struct Builder {
     local_zone: Option<TimeZone>,
     project: PathBuf,
     is_for_one_run: bool,
+    keeps_every_run: bool,
+    spans: Spans,
 }
 
 /// The config names a folder, an audit log, a key or a package that cannot be used.
@@ -77,6 +76,16 @@ impl Builder {
         self.config.settings.limits.max_runs = Some(NonZeroU16::MIN);
         self.config.settings.sessions.max_count = Some(NonZeroU16::MIN);
         Self { is_for_one_run: true, ..self }
+    }
+
+    /// Puts every run into the history, as a server with a dashboard does. Otherwise only background runs are.
+    pub fn keep_history(self) -> Self {
+        Self { keeps_every_run: true, ..self }
+    }
+
+    /// Says what goes to OpenTelemetry's global tracer provider. The default is nothing.
+    pub fn spans(self, spans: Spans) -> Self {
+        Self { spans, ..self }
     }
 
     /// Takes installed packages and unpacked engines from this home, and nothing else. With no home at
@@ -124,37 +133,47 @@ impl Builder {
             self.max_waiting_for_people(),
             sandbox.budget.clone(),
         );
-        let runtimes = Runtimes::new(&self.config, sandbox.home.as_ref()).map_err(SetupError)?;
-        let Self { config: Config { servers, settings, .. }, sources, home, local_zone, project, .. } = self;
-        let grants = Grants::open(&settings.dirs).map_err(SetupError)?;
-        let embedded: Vec<_> = sources.iter().map(|source| json!(source.name())).collect();
-        let broker = Broker::new(&servers, sources, &settings, home.as_ref()).map_err(SetupError)?;
-
-        // Credentials are left out, so that a rotated token ends no session and blocks no resume.
-        let configured = servers.iter().map(|server| server.identity(|text| broker.redact(text.expose())));
-        let servers: Vec<Value> = configured.chain(embedded).collect();
-        let digest = |value: Value| hex::encode(&Sha256::digest(value.to_string())[..16]);
-        let folder = |name| match settings.journals {
-            JournalStorage::Disk => home.as_ref().map(|home| home.cache.join(name)),
-            JournalStorage::Memory => None,
+        let Self { config, sources, home, local_zone, project, spans, keeps_every_run, .. } = self;
+        let (store, settings) = (config.open_store(home.as_ref())?, &config.settings);
+        let server = match (store.is_shared(), keeps_every_run) {
+            (true, _) => store.clone(),
+            (false, true) => store.of(&server_id(&config, None)),
+            (false, false) => store.of(&server_id(&config, Some(&project))),
         };
-        let whole_config = digest(json!([servers, settings.policy, grants.mounts()]));
-        Ok(Executor(Arc::new(Shared {
-            limits: Limits::default().replaced_by(&settings.limits),
-            sessions: Sessions::new(&sandbox, &settings.sessions, folder("sessions"), whole_config),
-            resumes: Resumes::new(folder("resume"), digest(json!([servers, settings.policy.mask]))),
-            turns,
-            runtimes,
-            project,
-            grants: Arc::new(grants),
-            kept_files: Arc::new(KeptFiles::new(folder("files"))),
-            local_zone,
+        let process = Process {
+            sessions: Sessions::new(&sandbox, &settings.sessions, &store, &project),
+            history: History::new(&server, settings.history),
+            queue: Arc::new(Queue::new(&server)),
+            hosting: Hosting::new(home, store),
             closing: CancellationToken::new(),
             replies_may_be_lost: Default::default(),
-            broker,
+            has_service: Default::default(),
             sandbox,
-            settings,
-            home,
-        })))
+            sources,
+            turns,
+            project,
+            local_zone,
+            spans,
+            keeps_every_run,
+        };
+        Executor::assemble(Arc::new(process), config, None)
+    }
+}
+
+/// Processes that share a home share their history and their background runs only if they agree in this.
+pub(super) fn server_id(config: &Config, project: Option<&Path>) -> String {
+    let paths = [config.path(), project].map(|path| path.map(Path::to_string_lossy));
+    owner_id(json!([paths, config.flags]).to_string())
+}
+
+impl From<anyhow::Error> for SetupError {
+    fn from(error: anyhow::Error) -> Self {
+        Self(error)
+    }
+}
+
+impl From<ConfigError> for SetupError {
+    fn from(error: ConfigError) -> Self {
+        Self(error.into())
     }
 }

@@ -1,29 +1,40 @@
 //! The library's entry point: a [`Request`] in, a [`Report`] out.
 
+mod approvals;
 mod builder;
 mod hints;
+mod import;
 mod origin;
 mod request;
 mod run;
 mod running;
+mod runs;
+mod setup;
+mod stretch;
+mod team;
 mod tools;
 mod turn;
 
+use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use sha2::{Digest, Sha256};
 use tokio::task::JoinHandle;
 use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
 
+pub use self::approvals::Answered;
 pub use self::builder::{Builder, SetupError};
 pub use self::request::Request;
 pub use self::running::Running;
+pub use self::runs::SubmitError;
 use self::turn::Turns;
-use crate::broker::Broker;
-use crate::config::{Config, Settings, TimeZone};
+use crate::broker::{Broker, Hosting, Server, Spans};
+use crate::config::{Config, Settings, TimeZone, User};
+use crate::durable::Queue;
 use crate::files::{Grants, KeptFiles};
+use crate::history::History;
 use crate::journal::Trace;
 use crate::packages::Runtimes;
 use crate::replay::{self, ChangedScript};
@@ -32,7 +43,7 @@ use crate::resume::Resumes;
 use crate::sandbox::Sandbox;
 use crate::script::{Language, LimitSettings, Limits, Registry};
 use crate::session::Sessions;
-use crate::store::Home;
+use crate::store::{Home, Store, owner_id};
 use crate::world::Mount;
 
 /// Runs scripts against one config's tools. Clones share everything, and may run at once.
@@ -41,29 +52,52 @@ use crate::world::Mount;
 #[derive(Clone)]
 pub struct Executor(Arc<Shared>);
 
-struct Shared {
-    settings: Settings,
-    limits: Limits,
-    home: Option<Home>,
+/// What lasts over reloads, and is the same for all users.
+struct Process {
     sandbox: Arc<Sandbox>,
-    runtimes: Runtimes,
+    hosting: Hosting,
+    /// Those that the embedding program gave.
+    sources: Vec<Arc<Server>>,
+    sessions: Arc<Sessions>,
+    history: Arc<History>,
+    queue: Arc<Queue>,
+    turns: Turns,
+    local_zone: Option<TimeZone>,
+    project: PathBuf,
+    spans: Spans,
+    keeps_every_run: bool,
+    closing: CancellationToken,
+    replies_may_be_lost: AtomicBool,
+    has_service: AtomicBool,
+}
+
+/// One user's, under one config.
+struct Shared {
+    process: Arc<Process>,
+    config: Arc<Config>,
+    user: Option<User>,
+    /// The config's, narrowed for the user.
+    settings: Settings,
+    /// Of the servers, policy and grants.
+    config_digest: String,
+    limits: Limits,
+    store: Store,
+    runtimes: Arc<Runtimes>,
     broker: Arc<Broker>,
     grants: Arc<Grants>,
     kept_files: Arc<KeptFiles>,
-    local_zone: Option<TimeZone>,
-    sessions: Arc<Sessions>,
     resumes: Arc<Resumes>,
     turns: Turns,
-    project: PathBuf,
-    closing: CancellationToken,
-    replies_may_be_lost: AtomicBool,
+    /// All users' that are under way with this config.
+    requests: TaskTracker,
 }
 
 impl Shared {
-    /// Stands for a client in this project, over restarts too.
+    /// Stands for a client in this project, over restarts too. Replicas are all one project.
     fn scope(&self, client: &str) -> String {
-        let hasher = Sha256::new_with_prefix(self.project.as_os_str().as_encoded_bytes());
-        hex::encode(&hasher.chain_update([0]).chain_update(client).finalize()[..16])
+        let project =
+            if self.store.is_shared() { &[] } else { self.process.project.as_os_str().as_encoded_bytes() };
+        owner_id([project, &[0], client.as_bytes()].concat())
     }
 
     /// The granted folders as a run gets them.
@@ -100,10 +134,16 @@ impl Executor {
         let queue = request
             .session
             .as_ref()
-            .map(|name| shared.sessions.join_queue(&shared.scope(&request.client), name));
-        tokio::spawn(async move {
-            let mut running = std::pin::pin!(run::run(&shared, request, queue));
-            if let Some(report) = shared.closing.run_until_cancelled(&mut running).await {
+            .map(|name| shared.process.sessions.join_queue(&shared.store, &request.client, name));
+        // A background run is paused when its server closes, not cancelled.
+        let closing = if request.background.is_some() {
+            CancellationToken::new()
+        } else {
+            shared.process.closing.clone()
+        };
+        self.0.requests.spawn(async move {
+            let mut running = Box::pin(run::run(&shared, request, queue));
+            if let Some(report) = closing.run_until_cancelled(&mut running).await {
                 return report;
             }
             cancel.cancel();
@@ -127,12 +167,12 @@ impl Executor {
     /// Says that the clients may have gone. From now on every run that writes is taken for
     /// interrupted, until [`mark_told`](Self::mark_told).
     pub fn expect_lost_replies(&self) {
-        self.0.replies_may_be_lost.store(true, Ordering::Relaxed);
+        self.0.process.replies_may_be_lost.store(true, Ordering::Relaxed);
     }
 
     /// Compares the cached engines with this program's own, replaces any that is damaged, and says so.
     pub async fn repair_cache(&self) -> Vec<String> {
-        let sandbox = self.0.sandbox.clone();
+        let sandbox = self.0.process.sandbox.clone();
         tokio::task::spawn_blocking(move || sandbox.repair_engines()).await.unwrap_or_default()
     }
 
@@ -147,11 +187,11 @@ impl Executor {
         let turn = self.0.turns.claim();
         turn.take().await;
         replay::replay(
-            &self.0.sandbox,
+            &self.0.process.sandbox,
             trace,
             None,
             self.0.runtimes.of(trace.language()),
-            self.0.closing.clone(),
+            self.0.process.closing.clone(),
         )
         .await
     }
@@ -176,18 +216,33 @@ impl Executor {
         let changed = ChangedScript { language, name: name.unwrap_or_default(), code, input };
         let turn = self.0.turns.claim();
         turn.take().await;
-        replay::replay(&self.0.sandbox, &trace, Some(changed), self.0.runtimes.of(language), cancel).await
+        replay::replay(&self.0.process.sandbox, &trace, Some(changed), self.0.runtimes.of(language), cancel)
+            .await
     }
 
     /// The contents of one of a report's [`files`](Report::files), while it is kept.
-    pub async fn read_file(&self, run_id: &str, name: &str) -> Option<Arc<[u8]>> {
-        let (files, run_id, name) = (self.0.kept_files.clone(), run_id.to_owned(), name.to_owned());
-        tokio::task::spawn_blocking(move || files.read(&run_id, &name)).await.ok()?
+    pub async fn read_file(&self, run_id: &str, name: &str) -> io::Result<Option<Arc<[u8]>>> {
+        let read = async |files: Arc<KeptFiles>| {
+            let (run_id, name) = (run_id.to_owned(), name.to_owned());
+            tokio::task::spawn_blocking(move || files.read(&run_id, &name)).await?
+        };
+        match read(self.0.kept_files.clone()).await? {
+            // An admin may be asking for another user's.
+            None if self.has_users()
+                && let Some((record, _)) = self.run_record(run_id).await? =>
+            {
+                read(Arc::new(KeptFiles::new(
+                    &self.0.store.of(&record.summary.user.map(owner_id).unwrap_or_default()),
+                )))
+                .await
+            }
+            found => Ok(found),
+        }
     }
 
     /// Readies a language's engine and packages now, so that no run has to wait for that.
     pub async fn prepare(&self, language: Language) -> Result<(), RunError> {
-        self.0.sandbox.prepare(&self.0.runtimes.of(language)).await.map(drop)
+        self.0.process.sandbox.prepare(&self.0.runtimes.of(language)).await.map(drop)
     }
 
     /// What scripts in a language can import, beside its standard library and YAML.
@@ -215,11 +270,11 @@ impl Executor {
 
     /// Cancels every run that is under way, and any that comes later. Each still gets its report.
     pub fn close(&self) {
-        self.0.closing.cancel();
+        self.0.process.closing.cancel();
     }
 
     pub(crate) fn is_closed(&self) -> bool {
-        self.0.closing.is_cancelled()
+        self.0.process.closing.is_cancelled()
     }
 
     /// Stops the upstream servers, giving each the chance to exit by itself first.
@@ -229,7 +284,7 @@ impl Executor {
 
     /// The zone in which scripts see local time, unless they are deterministic and the config names none.
     pub fn timezone(&self) -> &str {
-        self.0.settings.timezone.as_ref().or(self.0.local_zone.as_ref()).map_or("UTC", TimeZone::name)
+        self.0.settings.timezone.as_ref().or(self.0.process.local_zone.as_ref()).map_or("UTC", TimeZone::name)
     }
 
     pub(crate) fn mounts(&self, read_only: bool) -> Vec<Mount> {
@@ -253,7 +308,20 @@ impl Executor {
 
     /// Where it keeps its state.
     pub fn home(&self) -> Option<&Home> {
-        self.0.home.as_ref()
+        self.0.process.hosting.home.as_ref()
+    }
+
+    pub(crate) fn config(&self) -> &Config {
+        &self.0.config
+    }
+
+    pub(crate) fn has_the_config_of(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0.config, &other.0.config)
+    }
+
+    /// Whether anything holds it but the one who asks.
+    pub(crate) fn is_in_use(&self) -> bool {
+        Arc::strong_count(&self.0) > 1
     }
 
     pub(crate) fn settings(&self) -> &Settings {

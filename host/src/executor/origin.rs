@@ -24,7 +24,7 @@ pub(super) fn fresh(shared: &Shared, request: &Request) -> Origin {
         None if request.deterministic => FIXED_START,
         None => Timestamp::from_millisecond(Timestamp::now().as_millisecond()).unwrap_or(FIXED_START),
     };
-    let local_zone = if request.deterministic { None } else { shared.local_zone.as_ref() };
+    let local_zone = if request.deterministic { None } else { shared.process.local_zone.as_ref() };
     let timezone = shared.settings.timezone.as_ref().or(local_zone).map(|zone| zone.name().to_owned());
     Origin { seed, key, now, timezone, mounts: shared.mounts(request.read_only) }
 }
@@ -40,6 +40,19 @@ pub(super) fn real_time(request: &Request, origin: &Origin) -> RealTime {
 }
 
 /// A run's file in the record folder. They sort by their start.
-pub(super) fn trace_name(run_id: &str) -> String {
-    format!("{}-{run_id}.jsonl", Timestamp::now().strftime("%Y%m%dT%H%M%S%.3fZ"))
+pub(super) fn trace_name(run_id: &str, started: Timestamp) -> String {
+    format!("{}-{run_id}.jsonl", started.strftime("%Y%m%dT%H%M%S%.3fZ"))
+}
+
+pub(super) fn now() -> Timestamp {
+    Timestamp::now()
+}
+
+/// The millisecond, so that ids sort by time, and then 36 random bits.
+pub(super) fn run_id() -> String {
+    format!(
+        "{:011x}{:09x}",
+        Timestamp::now().as_millisecond(),
+        u64::from_le_bytes(disk::random_bytes()) >> 28
+    )
 }

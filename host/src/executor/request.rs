@@ -8,10 +8,12 @@ use jiff::Timestamp;
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
+use crate::durable::Activation;
+use crate::history::Watch;
 use crate::resume::Resumption;
 use crate::sandbox::{Channel, Echo};
 use crate::script::{Language, LimitSettings};
-use crate::tool::{Caller, Nobody};
+use crate::tool::{Caller, Nobody, TraceContext};
 
 /// A script and its options. A request can narrow what the config allows, and never widen it.
 #[derive(Clone)]
@@ -43,6 +45,9 @@ pub struct Request {
     pub(crate) caller: Arc<dyn Caller>,
     /// Ends the run with a report, which dropping its future would not give.
     pub(crate) cancel: CancellationToken,
+    pub(crate) trace_context: Option<TraceContext>,
+    /// Set for a stretch of a background run.
+    pub(crate) background: Option<(Arc<Activation>, Arc<Watch>)>,
 }
 
 impl Request {
@@ -69,6 +74,8 @@ impl Request {
             echo: None,
             caller: Arc::new(Nobody),
             cancel: CancellationToken::new(),
+            trace_context: None,
+            background: None,
         }
     }
 
@@ -150,6 +157,11 @@ impl Request {
     /// Ends the run when `token` is cancelled. Unlike dropping its future, this gives a report.
     pub fn cancel_on(self, token: CancellationToken) -> Self {
         Self { cancel: token, ..self }
+    }
+
+    /// Makes the run part of a distributed trace, which its calls carry on.
+    pub fn trace_context(self, context: TraceContext) -> Self {
+        Self { trace_context: Some(context), ..self }
     }
 
     /// Calls `write` with what the script prints, before the script goes on. An error ends the run.

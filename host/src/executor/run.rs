@@ -2,23 +2,26 @@
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use futures::future::BoxFuture;
 use tokio::sync::OwnedMutexGuard;
 
 use super::turn::{AwaitedCaller, Turn};
 use super::{Request, Shared, hints, origin};
-use crate::broker::{Access, Requester};
+use crate::broker::{Access, Requester, Tracing};
+use crate::durable::MAX_JOURNAL_BYTES;
 use crate::files::KeptFiles;
-use crate::journal::{Journal, Recording};
+use crate::history::Watch;
+use crate::journal::{Journal, Recording, Trace};
 use crate::live::LiveWorld;
 use crate::packages::advice;
 use crate::report::{ErrorKind, Report, RunError, TraceText};
 use crate::resume::Attempt;
 use crate::sandbox::{Echo, Instance, Job, Runtime, Stopper, engine_identity, reporting};
 use crate::script::{Limits, RuntimeSpec, Source};
-use crate::session::Session;
+use crate::session::{NotKept, Session};
+use crate::store::history::RunRecord;
 use crate::store::session::Entry;
 use crate::store::trace::{End, Event, Header, Script, VERSION};
 use crate::util::units::{self, MIB};
@@ -29,6 +32,8 @@ use crate::world::{Origin, World};
 const MAX_ALLOWED_BYTES: usize = 64 * 1024;
 /// The most of a trace that is held in memory for a report.
 const MAX_KEPT_TRACE_BYTES: usize = 32 * MIB;
+
+const MAX_CATCHING_UP: Duration = Duration::from_mins(5);
 
 pub(super) type SessionQueue = BoxFuture<'static, Result<OwnedMutexGuard<Session>, RunError>>;
 
@@ -43,6 +48,7 @@ struct Run<'a> {
     header: Header,
     /// What this script starts from. In a session's later executions only its seed and key count.
     origin: Origin,
+    watch: Option<&'a Watch>,
     /// `None` if no request can follow this one.
     attempt: Option<Attempt>,
     session: Option<OwnedMutexGuard<Session>>,
@@ -50,33 +56,44 @@ struct Run<'a> {
 }
 
 pub(super) async fn run(shared: &Shared, request: Request, queue: Option<SessionQueue>) -> Report {
+    let (process, stretch) = (&shared.process, request.background.as_ref().map(|(stretch, _)| stretch));
+    let id = stretch.map_or_else(origin::run_id, |stretch| stretch.submission.id.clone());
+    let own_watch = (process.keeps_every_run && stretch.is_none()).then(|| {
+        let record =
+            RunRecord::started(&id, shared.user_name(), origin::now(), request.language, &request.code);
+        process.history.begin(record, request.cancel.clone())
+    });
+    let tracing = Tracing { spans: process.spans, parent: request.trace_context.clone() };
+    let span = tracing.begin_run(&id, shared.user_name(), request.language, &request.code);
     let spec = shared.runtimes.of(request.language);
     // Before the deadline is set, since the first time it can take minutes.
     let runtime = tokio::select! {
         biased;
-        runtime = shared.sandbox.prepare(&spec) => runtime,
+        runtime = process.sandbox.prepare(&spec) => runtime,
         () = request.cancel.cancelled() => Err(RunError::new(ErrorKind::Cancelled, "the run was cancelled")),
     };
     let started = Instant::now();
-    let limits = shared.limits.lowered_by(&request.limits);
-    let (stopper, turn) = (Stopper::new(limits.timeout(), request.cancel.clone()), shared.turns.claim());
+    let limits = stretch.map_or_else(
+        || shared.limits.lowered_by(&request.limits),
+        |stretch| stretch.submission.script.limits,
+    );
+    let (mut stopper, turn) = (Stopper::new(limits.timeout(), request.cancel.clone()), shared.turns.claim());
+    if let Some(stretch) = stretch {
+        let left = Duration::try_from(stretch.deadline().duration_since(origin::now())).unwrap_or_default();
+        // One that is past its deadline is still brought back, so that its report says how far it got.
+        stopper.deadline = started + if stretch.has_run_before { left.max(MAX_CATCHING_UP) } else { left };
+    }
     let requester = Requester {
         language: request.language,
         allowed_tools: request.allowed_tools.clone(),
         read_only: request.read_only,
         caller: Arc::new(AwaitedCaller { caller: request.caller.clone(), turn: turn.clone() }),
+        tracing: span.inside.clone(),
     };
-    let (access, origin) =
-        (shared.broker.access(requester, stopper.deadline), origin::fresh(shared, &request));
-    let header = Header {
-        version: VERSION,
-        engine: engine_identity(spec.engine),
-        packages: spec.packages.clone(),
-        origin: origin.clone(),
-        deterministic: request.deterministic,
-        session: queue.is_some(),
-        continues: None,
-    };
+    let access = shared.broker.access(requester, id, stopper.deadline);
+    let origin = stretch
+        .map_or_else(|| origin::fresh(shared, &request), |stretch| stretch.submission.header.origin.clone());
+    let header = header(shared, &request, origin.clone());
     let mut run = Run {
         shared,
         request: &request,
@@ -86,6 +103,7 @@ pub(super) async fn run(shared: &Shared, request: Request, queue: Option<Session
         spec,
         header,
         origin,
+        watch: own_watch.as_ref().or(request.background.as_ref().map(|(_, watch)| &**watch)),
         attempt: None,
         session: None,
         notes: Vec::new(),
@@ -95,14 +113,18 @@ pub(super) async fn run(shared: &Shared, request: Request, queue: Option<Session
         Err(error) => reporting::refusal(error, &run.origin),
     };
     turn.end();
+    if stretch.is_some_and(|stretch| stretch.pause().is_some()) {
+        return report;
+    }
     report.id = run.access.run_id().to_owned();
     report.first_id = run.attempt.as_ref().map_or(&report.id, |attempt| &attempt.id).clone();
     if let Some(attempt) = run.attempt.take() {
-        let is_told = !request.cancel.is_cancelled() && !shared.replies_may_be_lost.load(Ordering::Relaxed);
-        attempt.finish(&mut report, is_told, shared.closing.is_cancelled());
+        let is_told =
+            !request.cancel.is_cancelled() && !shared.process.replies_may_be_lost.load(Ordering::Relaxed);
+        attempt.finish(&mut report, is_told, shared.process.closing.is_cancelled());
     }
     report.notes.append(&mut run.notes);
-    run.session = None;
+    run.session.take().iter_mut().for_each(|session| session.release());
     if let Some(error) = &report.error {
         report.notes.extend(hints::for_failure(error, &request, &limits, &run.access).await);
         if error.message.contains(advice::COMMAND) || error.excerpt.contains(advice::COMMAND) {
@@ -112,8 +134,28 @@ pub(super) async fn run(shared: &Shared, request: Request, queue: Option<Session
         }
     }
     reporting::close(&mut report, started);
+    if stretch.is_some() {
+        report.usage.duration_ms = origin::now().duration_since(run.origin.now).as_secs_f64() * 1000.0;
+    }
+    own_watch.iter().for_each(|watch| watch.finish(&report));
+    report.trace.take_if(|_| !request.keep_trace);
+    span.end_run(&report);
     run.access.audit_run(&report).await;
     report
+}
+
+pub(super) fn header(shared: &Shared, request: &Request, origin: Origin) -> Header {
+    let RuntimeSpec { engine, packages } = shared.runtimes.of(request.language);
+    Header {
+        version: VERSION,
+        engine: engine_identity(engine),
+        packages,
+        origin,
+        deterministic: request.deterministic,
+        session: request.session.is_some(),
+        continues: None,
+        user: shared.user_name().map(str::to_owned),
+    }
 }
 
 impl Run<'_> {
@@ -137,20 +179,27 @@ impl Run<'_> {
             self.session = Some(wait_for(&self.stopper, "for its session's earlier scripts", queue).await??);
         }
         self.wait_for_turn(turn).await?;
+        if let Some(session) = &mut self.session {
+            wait_for(&self.stopper, "for another replica to finish with its session", session.claim())
+                .await??;
+        }
 
         // Before the session is touched, so that a bad id does not cost it a `reset`.
         self.resume()?;
         let instance = self.open_session().await?;
-        if self.attempt.is_none() && request.follow_up {
-            let (client, origin) = (self.shared.scope(&request.client), self.script_origin());
-            self.attempt =
-                Some(self.shared.resumes.first_try(&client, origin, self.header.deterministic, &self.access));
+        if self.attempt.is_none() && request.follow_up && request.background.is_none() {
+            self.attempt = Some(self.first_try());
         }
         self.execute(&runtime, &source, instance).await
     }
 
+    fn first_try(&self) -> Attempt {
+        let client = self.shared.scope(&self.request.client);
+        self.shared.resumes.first_try(&client, self.script_origin(), self.header.deterministic, &self.access)
+    }
+
     async fn wait_for_turn(&mut self, turn: &Turn) -> Result<(), RunError> {
-        let (mut taking, budget) = (std::pin::pin!(turn.take()), &self.shared.sandbox.budget);
+        let (mut taking, budget) = (std::pin::pin!(turn.take()), &self.shared.process.sandbox.budget);
         let session = &mut self.session;
         let waiting = async {
             // A session that is held here cannot be asked to give way, and the runs ahead may need its memory.
@@ -179,7 +228,7 @@ impl Run<'_> {
     /// Takes on the session's instance, clock and private values, if it has any yet.
     async fn open_session(&mut self) -> Result<Option<Instance>, RunError> {
         let (Some(session), request) = (&mut self.session, self.request) else { return Ok(None) };
-        session.open(request.language, &self.spec, request.reset)?;
+        session.open(&self.shared.config_digest, request.language, &self.spec, request.reset)?;
         if let Some(attempt) = &self.attempt
             && let undone @ 1.. = session.rewind_to_before(&attempt.id)?
         {
@@ -226,6 +275,7 @@ impl Run<'_> {
                 code: request.code.clone(),
             })
         });
+        self.watch.iter().for_each(|watch| watch.follow(self.header_line(), &journal));
         let job = Job {
             runtime,
             source,
@@ -242,14 +292,19 @@ impl Run<'_> {
                     record: None,
                     session: None,
                     ..
-                } => 0,
+                } if self.watch.is_none() => 0,
                 _ => limits.max_output_bytes,
             },
             echo: request.echo.clone(),
             world: Box::new(Recording { world: self.world(), journal: journal.clone() }),
             stopper: self.stopper.clone(),
         };
-        let (mut execution, instance) = shared.sandbox.run(&self.header.origin, instance, job).await;
+        let (mut execution, instance) = shared.process.sandbox.run(&self.header.origin, instance, job).await;
+        let stretch = request.background.as_ref().map(|(stretch, _)| stretch);
+        if stretch.is_some_and(|stretch| stretch.pause().is_some()) {
+            journal.drop_last_abandons();
+            return Ok(Report::default());
+        }
         let (stopped_at, files) = (execution.stopped_at, std::mem::take(&mut execution.files));
         let cache = request.follow_up.then_some(&shared.broker.outputs);
         let mut report = reporting::report(execution, &self.header.origin, &limits, source.language, cache);
@@ -260,8 +315,13 @@ impl Run<'_> {
         }
 
         let lines = journal.take_copy();
-        if let (true, Some(lines)) = (request.keep_trace, &lines) {
+        if let (true, Some(lines)) = (request.keep_trace || self.watch.is_some(), &lines) {
             report.trace = Some(TraceText([self.earlier_lines(), vec![lines.clone()]].concat()));
+        }
+        if let (Some(stretch), Some(text), false) = (stretch, &report.trace, report.ok)
+            && let Ok(trace) = disk::blocking(|| Trace::parse(&text.to_string()))
+        {
+            self.attempt.insert(self.first_try()).adopt(&trace.last().events, stretch.vault());
         }
         self.keep_files(files, &mut report);
         report.notes.extend(self.access.idle_globs());
@@ -273,13 +333,18 @@ impl Run<'_> {
             trace_file,
             vault: self.attempt.as_ref().map_or_else(|| self.access.vault.drain_new(), Attempt::vault),
         });
-        self.keep_in_session(entry, instance, is_first);
+        if let Err(error) = self.keep_in_session(entry, instance, is_first) {
+            (report.ok, report.error) = (false, report.error.or(Some(error)));
+        }
         Ok(report)
     }
 
     /// With the name of its file, if that is in the record folder.
     fn open_journal(&self) -> Result<(Journal, Option<String>), RunError> {
-        let kept_bytes = self.request.keep_trace.then_some(MAX_KEPT_TRACE_BYTES);
+        let kept_bytes = match self.request.background {
+            Some(_) => Some(2 * MAX_JOURNAL_BYTES),
+            None => (self.request.keep_trace || self.watch.is_some()).then_some(MAX_KEPT_TRACE_BYTES),
+        };
         let copy_bytes = kept_bytes.max(self.session.as_ref().map(|session| session.room_bytes()));
         let folder = match (&self.request.record, &self.shared.settings.record) {
             (Some(path), _) => {
@@ -294,7 +359,11 @@ impl Run<'_> {
             None => self.earlier_lines(),
             continues => vec![Event::Trace(Header { continues, ..self.header.clone() }).to_line().into()],
         };
-        let name = origin::trace_name(self.access.run_id());
+        // Each stretch of a background run writes its whole trace again, into the same file.
+        let name = origin::trace_name(
+            self.access.run_id(),
+            if self.request.background.is_some() { self.origin.now } else { origin::now() },
+        );
         Ok((Journal::new(Some(&folder.join(&name)), &first_lines, copy_bytes)?, Some(name)))
     }
 
@@ -302,7 +371,11 @@ impl Run<'_> {
     fn earlier_lines(&self) -> Vec<Arc<str>> {
         let executions =
             self.session.iter().flat_map(|session| session.entries()).map(|entry| entry.trace.clone());
-        [Event::Trace(self.header.clone()).to_line().into()].into_iter().chain(executions).collect()
+        [self.header_line()].into_iter().chain(executions).collect()
+    }
+
+    fn header_line(&self) -> Arc<str> {
+        Event::Trace(self.header.clone()).to_line().into()
     }
 
     fn world(&mut self) -> Box<dyn World> {
@@ -315,6 +388,9 @@ impl Run<'_> {
         let live = LiveWorld::new(self.access.clone(), self.shared.grants.clone(), clock, max_in_flight);
         match &mut self.attempt {
             Some(attempt) => attempt.world(live, self.header.origin.now == self.origin.now),
+            None if let Some((stretch, _)) = &self.request.background => {
+                stretch.world(live, self.access.clone())
+            }
             None => Box::new(live),
         }
     }
@@ -336,27 +412,43 @@ impl Run<'_> {
         }
     }
 
-    fn keep_in_session(&mut self, entry: Option<Entry>, instance: Option<Instance>, is_first: bool) {
+    /// An error means that the client must not take its variables for kept.
+    fn keep_in_session(
+        &mut self,
+        entry: Option<Entry>,
+        instance: Option<Instance>,
+        is_first: bool,
+    ) -> Result<(), RunError> {
         let Some(session) = &mut self.session else {
-            return instance.into_iter().for_each(Instance::discard);
+            instance.into_iter().for_each(Instance::discard);
+            return Ok(());
         };
-        let name = session.name().to_owned();
+        let (name, digest) = (session.name().to_owned(), &self.shared.config_digest);
         let why = match instance
-            .map(|instance| session.commit(&self.header, self.request.language, entry, instance))
+            .map(|instance| session.commit(digest, &self.header, self.request.language, entry, instance))
         {
             Some(Ok(())) => {
                 if is_first && !self.request.reset && self.request.resume.id.is_none() {
                     self.notes.push(format!("(Session `{name}` is new.)"));
                 }
-                return;
+                return Ok(());
             }
-            Some(Err(why)) => format!(" The script ran, but {why}."),
-            None => String::new(),
+            Some(Err(NotKept::Store(error))) => {
+                session.evict();
+                return Err(RunError::host(format!(
+                    "the script ran, but session `{name}` may not have kept its variables, because its journal could not be written: {error}. Its calls were not undone"
+                )));
+            }
+            Some(Err(NotKept::TooLarge)) => {
+                " The script ran, but its results would make the journal outgrow `wasmExec.sessions.maxSize`. Fetch large data outside a session, or send `reset: true`."
+            }
+            None => "",
         };
         session.roll_back();
         self.notes.push(format!(
             "Session `{name}` was rolled back to before this script. Its calls were not undone.{why}"
         ));
+        Ok(())
     }
 }
 
@@ -372,7 +464,7 @@ async fn wait_for<T>(
     }
 }
 
-fn check(request: &Request) -> Result<(), RunError> {
+pub(super) fn check(request: &Request) -> Result<(), RunError> {
     let glob_bytes: usize = request.allowed_tools.iter().flatten().map(|glob| glob.len() + 1).sum();
     let has_verdicts = !request.resume.done.is_empty() || !request.resume.not_done.is_empty();
     if request.input.as_ref().is_some_and(|input| json::depth(input) > json::MAX_DEPTH) {

@@ -8,7 +8,7 @@ use crate::broker::{Access, Found, Match, Query, Requester, ServerListing};
 use crate::discovery::Detail;
 use crate::script::Language;
 use crate::skills::Skills;
-use crate::tool::{Failure, Roots};
+use crate::tool::{Browser, Failure, Roots};
 use crate::util::units;
 
 impl Executor {
@@ -32,9 +32,10 @@ impl Executor {
         self.unattended().servers().await
     }
 
-    /// The same, sooner: of a very large server's tools it may leave out the schemas.
-    pub async fn servers_in_brief(&self) -> Vec<ServerListing> {
-        self.unattended().servers_in_brief().await
+    /// The same, sooner: of a very large server's tools it may leave out the schemas, and one that is
+    /// starting gets only `max_wait`.
+    pub async fn servers_in_brief(&self, max_wait: std::time::Duration) -> Vec<ServerListing> {
+        self.unattended().servers_within(max_wait).await
     }
 
     /// Starts every server and asks it for its tools.
@@ -42,9 +43,32 @@ impl Executor {
         self.unattended().check_servers().await
     }
 
-    /// Has a person log in to a server, on the page that `visit` is given. Gives its number of tools.
-    pub async fn log_in(&self, server: &str, visit: impl Fn(&str) + Sync) -> Result<usize, Failure> {
-        self.0.broker.log_in(server, &visit).await
+    /// Has a person log in to a server, in their browser. Gives its number of tools.
+    pub async fn log_in(&self, server: &str, browser: &dyn Browser) -> Result<usize, Failure> {
+        self.0.broker.log_in(server, browser).await
+    }
+
+    /// Whether each user has a login of their own to a server. `None` if there is no such server.
+    pub fn is_per_user(&self, server: &str) -> Option<bool> {
+        Some(self.0.broker.server_named(server).ok()?.is_per_user())
+    }
+
+    /// Deletes its user's login to a server, and gives whether there was one.
+    #[cfg(feature = "mcp")]
+    pub async fn log_out(&self, server: &str) -> anyhow::Result<bool> {
+        let config = self.0.broker.server_named(server)?.config.as_ref();
+        let Some(remote) = config.and_then(|config| config.transport.remote()) else { return Ok(false) };
+        crate::store::login::SavedLogin::new(&self.0.store, &remote.url.expose().parse()?).delete().await
+    }
+
+    /// The address of the dashboard, if there is one.
+    pub fn site(&self) -> Option<&str> {
+        self.0.broker.site.get().map(String::as_str)
+    }
+
+    /// Keeps a reload from stopping its servers, until this is dropped.
+    pub(crate) fn hold_servers(&self) -> impl Send + use<> {
+        self.0.requests.token()
     }
 
     /// Passes a client's roots on to the servers. They hold for every run, and some servers replace the
@@ -70,7 +94,12 @@ impl Executor {
     }
 
     pub(crate) fn access(&self, requester: Requester) -> Arc<Access> {
-        self.0.broker.access(requester, Instant::now() + self.0.limits.timeout().min(units::LONGEST))
+        let tracing = crate::broker::Tracing { spans: self.0.process.spans, ..requester.tracing.clone() };
+        self.0.broker.access(
+            Requester { tracing, ..requester },
+            super::origin::run_id(),
+            Instant::now() + self.0.limits.timeout().min(units::LONGEST),
+        )
     }
 
     fn unattended(&self) -> Arc<Access> {

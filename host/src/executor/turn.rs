@@ -13,6 +13,8 @@ use crate::util::sync::lock;
 #[derive(Clone)]
 pub(super) struct Turns {
     running: Arc<Semaphore>,
+    /// Taken first, so that one user cannot have all the turns, nor fill the line for them.
+    of_user: Option<Arc<Semaphore>>,
     /// A run that stands aside still has its instance, so the pool bounds those too.
     aside: Arc<Semaphore>,
     budget: Arc<Budget>,
@@ -26,7 +28,7 @@ pub(super) struct Turn {
 
 enum Place {
     Queued,
-    Running { _permit: OwnedSemaphorePermit },
+    Running { _permits: (Option<OwnedSemaphorePermit>, OwnedSemaphorePermit) },
     Aside { _permit: OwnedSemaphorePermit },
     Over,
 }
@@ -35,9 +37,14 @@ impl Turns {
     pub fn new(max_running: usize, max_aside: usize, budget: Arc<Budget>) -> Self {
         Self {
             running: Arc::new(Semaphore::new(max_running)),
+            of_user: None,
             aside: Arc::new(Semaphore::new(max_aside)),
             budget,
         }
+    }
+
+    pub fn for_user(&self, max_running: usize) -> Self {
+        Self { of_user: Some(Arc::new(Semaphore::new(max_running))), ..self.clone() }
     }
 
     pub fn claim(&self) -> Arc<Turn> {
@@ -50,9 +57,13 @@ impl Turn {
         if matches!(*lock(&self.place), Place::Running { .. } | Place::Over) {
             return;
         }
+        let own = match self.turns.of_user.clone() {
+            Some(of_user) => of_user.acquire_owned().await.ok(),
+            None => None,
+        };
         let permit = self.turns.running.clone().acquire_owned().await.expect("the semaphore is never closed");
         if let place @ (Place::Queued | Place::Aside { .. }) = &mut *lock(&self.place) {
-            *place = Place::Running { _permit: permit };
+            *place = Place::Running { _permits: (own, permit) };
         }
     }
 
@@ -101,6 +112,10 @@ impl Caller for AwaitedCaller {
 
     fn progress(&self, message: &str) {
         self.caller.progress(message);
+    }
+
+    fn checks_approvers(&self) -> bool {
+        self.caller.checks_approvers()
     }
 
     fn request_id(&self) -> Option<u64> {

@@ -9,7 +9,7 @@ use cap_std::fs::{Dir, DirBuilder, OpenOptions};
 
 use super::permissions;
 use crate::report::KeptFile;
-use crate::store::cache::BoundedCache;
+use crate::store::{Area, Bounds, Collection, Put, Store, owner_id};
 use crate::util::disk;
 use crate::util::units::MIB;
 
@@ -17,19 +17,21 @@ use crate::util::units::MIB;
 const MAX_NAMES_OF_A_RUN: usize = 2000;
 const MAX_RUNS: usize = 256;
 const MAX_BYTES_ON_DISK: u64 = 1024 * MIB as u64;
-const MAX_BYTES_IN_MEMORY: usize = 256 * MIB;
+const MAX_BYTES_IN_MEMORY: u64 = 256 * MIB as u64;
+const MAX_STORED_FILES: usize = 20_000;
 const MAX_AGE: Duration = Duration::from_hours(24);
 
 pub(crate) struct KeptFiles {
     /// Holds a folder for each run, named `RUN-BYTES` so that pruning need not look inside.
     folder: Option<PathBuf>,
-    memory: BoundedCache,
+    /// Where they are kept if there is no folder.
+    stored: Collection,
 }
 
 impl KeptFiles {
-    /// With no folder they are kept in memory.
-    pub fn new(folder: Option<PathBuf>) -> Self {
-        Self { folder, memory: BoundedCache::new(MAX_BYTES_IN_MEMORY, MAX_AGE) }
+    pub fn new(store: &Store) -> Self {
+        let stored = store.collection(Area::Files);
+        Self { folder: stored.folder(), stored }
     }
 
     /// Of one run's files, counted from the first.
@@ -47,12 +49,19 @@ impl KeptFiles {
     /// Blocks.
     pub fn keep(&self, run: &str, files: Vec<(String, Vec<u8>)>) -> io::Result<Vec<KeptFile>> {
         let Some(folder) = &self.folder else {
-            let keep = |(name, data): (String, Vec<u8>)| {
-                let kept = KeptFile { size: data.len() as u64, path: None, name };
-                self.memory.put(&format!("{run}/{}", kept.name), data);
-                kept
-            };
-            return Ok(files.into_iter().map(keep).collect());
+            let names: Vec<String> = files.iter().map(|(name, _)| stored_name(run, name)).collect();
+            self.stored.put_all(
+                &names.iter().zip(&files).map(|(name, (_, data))| (&**name, &**data)).collect::<Vec<_>>(),
+                Put::Cache,
+            )?;
+            let bytes = if self.stored.is_shared() { MAX_BYTES_ON_DISK } else { MAX_BYTES_IN_MEMORY };
+            self.stored.delete_all(
+                &Bounds { count: MAX_STORED_FILES, bytes, age: MAX_AGE }.excess(self.stored.newest_first()?),
+            )?;
+            return Ok(files
+                .into_iter()
+                .map(|(name, data)| KeptFile { size: data.len() as u64, path: None, name })
+                .collect());
         };
         let own = folder.join(format!("{run}-{}", files.iter().map(|(_, data)| data.len()).sum::<usize>()));
         disk::create_private_dir(&own)?;
@@ -67,12 +76,47 @@ impl KeptFiles {
     }
 
     /// Both names may come from a request. Blocks.
-    pub fn read(&self, run: &str, name: &str) -> Option<Arc<[u8]>> {
-        let Some(folder) = &self.folder else { return self.memory.get(&format!("{run}/{name}")) };
-        let mut runs = std::fs::read_dir(folder).ok()?.flatten().map(|entry| entry.path());
-        let own = runs.find(|path| label(path).is_some_and(|(other, _)| other == run))?;
-        Some(Dir::open_ambient_dir(own, cap_std::ambient_authority()).ok()?.read(name).ok()?.into())
+    pub fn read(&self, run: &str, name: &str) -> io::Result<Option<Arc<[u8]>>> {
+        let Some(folder) = &self.folder else {
+            return Ok(self.stored.get(&stored_name(run, name))?.map(Into::into));
+        };
+        let read = || {
+            let mut runs = std::fs::read_dir(folder).ok()?.flatten().map(|entry| entry.path());
+            let own = runs.find(|path| label(path).is_some_and(|(other, _)| other == run))?;
+            Some(Dir::open_ambient_dir(own, cap_std::ambient_authority()).ok()?.read(name).ok()?.into())
+        };
+        Ok(read())
     }
+
+    /// From a folder. Gives how many there were. Blocks.
+    pub fn copy_into(&self, other: &Self) -> io::Result<usize> {
+        let mut copied = 0;
+        for own in
+            self.folder.iter().flat_map(std::fs::read_dir).flatten().flatten().map(|entry| entry.path())
+        {
+            if let Some((run, _)) = label(&own) {
+                copied += other.keep(run, files_below(&own, "")?)?.len();
+            }
+        }
+        Ok(copied)
+    }
+}
+
+fn stored_name(run: &str, name: &str) -> String {
+    format!("{run}-{}", owner_id(name))
+}
+
+fn files_below(folder: &Path, prefix: &str) -> io::Result<Vec<(String, Vec<u8>)>> {
+    let mut files = Vec::new();
+    for entry in std::fs::read_dir(folder)?.flatten() {
+        let (name, path) = (format!("{prefix}{}", entry.file_name().to_string_lossy()), entry.path());
+        files.extend(if path.is_dir() {
+            files_below(&path, &format!("{name}/"))?
+        } else {
+            vec![(name, std::fs::read(path)?)]
+        });
+    }
+    Ok(files)
 }
 
 /// A script chose the name, so it is never joined to a path of the host.

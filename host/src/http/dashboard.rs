@@ -1,24 +1,33 @@
 //! The dashboard's files, built into the binary.
 
-use std::sync::Arc;
-
-use axum::Router;
 use axum::http::header;
-use axum::routing::get;
-
-use super::App;
+use axum::response::IntoResponse;
 
 const STYLE: &str = "text/css; charset=utf-8";
 const SCRIPT: &str = "text/javascript; charset=utf-8";
 
 macro_rules! asset {
     ($name:literal, $kind:expr) => {
-        (concat!("/dashboard/", $name), $kind, include_str!(concat!("dashboard/", $name)))
+        File {
+            path: concat!("/dashboard/", $name),
+            kind: $kind,
+            text: include_str!(concat!("dashboard/", $name)),
+        }
     };
 }
 
-const FILES: [(&str, &str, &str); 12] = [
-    ("/", "text/html; charset=utf-8", include_str!("dashboard/index.html")),
+pub(super) struct File {
+    pub path: &'static str,
+    kind: &'static str,
+    text: &'static str,
+}
+
+const PAGE: File =
+    File { path: "/", kind: "text/html; charset=utf-8", text: include_str!("dashboard/index.html") };
+
+pub(super) const FILES: &[File] = &[
+    PAGE,
+    File { path: super::sign_in::CALLBACK, ..PAGE },
     asset!("page.css", STYLE),
     asset!("parts.css", STYLE),
     asset!("icon.svg", "image/svg+xml"),
@@ -32,8 +41,8 @@ const FILES: [(&str, &str, &str); 12] = [
     asset!("compare.js", SCRIPT),
 ];
 
-pub(super) fn routes() -> Router<Arc<App>> {
-    FILES.into_iter().fold(Router::new(), |router, (path, kind, text)| {
-        router.route(path, get(async move || ([(header::CONTENT_TYPE, kind)], text)))
-    })
+impl File {
+    pub fn response(&self) -> impl IntoResponse + use<> {
+        ([(header::CONTENT_TYPE, self.kind)], self.text)
+    }
 }

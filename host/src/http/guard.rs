@@ -12,8 +12,10 @@ use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
 use sha2::{Digest, Sha256};
 use subtle::ConstantTimeEq;
-use wasm_exec::Home;
+use wasm_exec::{Executor, User};
 
+use super::oidc::Refusal;
+use super::routes::Access;
 use super::{App, Problem};
 use crate::util::text::clip;
 
@@ -27,16 +29,25 @@ pub(super) enum Token {
     Given(Vec<u8>),
     /// Ours, with the file that keeps it.
     Made(String, Option<PathBuf>),
+    /// There are only the users' own.
+    OfUsers,
     Waived,
 }
 
 impl Token {
-    pub fn choose(address: SocketAddr, no_auth: bool, home: Option<&Home>) -> anyhow::Result<Self> {
+    pub fn choose(address: SocketAddr, no_auth: bool, executor: &Executor) -> anyhow::Result<Self> {
         let given = std::env::var_os("WASM_EXEC_TOKEN").unwrap_or_default();
         let given = given.as_encoded_bytes().trim_ascii();
         if !given.is_empty() {
             ensure!(!no_auth, "`--no-auth` and `WASM_EXEC_TOKEN` contradict each other; leave one out");
             return Ok(Self::Given(given.to_vec()));
+        }
+        if executor.has_users() {
+            ensure!(
+                !no_auth,
+                "`--no-auth` and the config's `users` or `oidc` contradict each other; leave one out"
+            );
+            return Ok(Self::OfUsers);
         }
         ensure!(
             address.ip().is_loopback(),
@@ -45,14 +56,14 @@ impl Token {
         if no_auth {
             return Ok(Self::Waived);
         }
-        let (token, file) = wasm_exec::setup::http_token(home)?;
+        let (token, file) = wasm_exec::setup::http_token(executor.home())?;
         Ok(Self::Made(token, file))
     }
 
     /// Lines that tell the owner how to get in.
     pub fn instructions(&self, address: SocketAddr) -> String {
         match self {
-            Self::Given(_) => String::new(),
+            Self::Given(_) | Self::OfUsers => String::new(),
             Self::Waived => {
                 "warning: with `--no-auth`, every user of this machine can run scripts as you\n".into()
             }
@@ -74,6 +85,7 @@ impl Token {
 pub(super) struct Guard {
     /// Hashed, so that comparing takes the same time whatever its length.
     token: Option<[u8; 32]>,
+    is_waived: bool,
     loopback_only: bool,
     names: Vec<Authority>,
 }
@@ -86,12 +98,13 @@ impl Guard {
             authority
                 .with_context(|| format!("`--allow-host {name}` is not a name such as `mcp.example.com`"))
         });
+        let is_waived = matches!(token, Token::Waived);
         let token = match token {
             Token::Given(token) => Some(Sha256::digest(token).into()),
             Token::Made(token, _) => Some(Sha256::digest(token).into()),
-            Token::Waived => None,
+            Token::OfUsers | Token::Waived => None,
         };
-        Ok(Self { token, loopback_only, names: names.collect::<Result<_, _>>()? })
+        Ok(Self { token, is_waived, loopback_only, names: names.collect::<Result<_, _>>()? })
     }
 
     fn check_source(&self, headers: &HeaderMap) -> Result<(), Problem> {
@@ -127,20 +140,11 @@ impl Guard {
             _ => is_host("localhost") || self.names.iter().any(|name| is_host(name.host())),
         }
     }
-
-    fn has_token(&self, headers: &HeaderMap) -> bool {
-        let Some(expected) = &self.token else { return true };
-        let given = headers.get(header::AUTHORIZATION).and_then(|value| value.as_bytes().split_at_checked(7));
-        given.is_some_and(|(scheme, token)| {
-            scheme.eq_ignore_ascii_case(b"Bearer ")
-                && Sha256::digest(token.trim_ascii())[..].ct_eq(expected).into()
-        })
-    }
 }
 
 pub(super) async fn every_request(State(app): State<Arc<App>>, request: Request, next: Next) -> Response {
     let via = request.headers().get_all(header::VIA);
-    let is_loop = via.iter().any(|via| via.to_str().is_ok_and(|via| app.executor.has_sent(via)));
+    let is_loop = via.iter().any(|via| via.to_str().is_ok_and(|via| app.service.executor().has_sent(via)));
     let mut response = match app.guard.check_source(request.headers()) {
         _ if is_loop => {
             Problem::new(StatusCode::LOOP_DETECTED, "this entry points back at wasm-exec itself; remove it")
@@ -153,6 +157,7 @@ pub(super) async fn every_request(State(app): State<Arc<App>>, request: Request,
     let mut set = |name, value| response.headers_mut().insert(name, HeaderValue::from_static(value));
     set(header::CONTENT_SECURITY_POLICY, CONTENT_POLICY);
     set(header::X_CONTENT_TYPE_OPTIONS, "nosniff");
+    set(header::REFERRER_POLICY, "no-referrer");
     set(header::CACHE_CONTROL, "no-store");
     if app.draining.is_cancelled() {
         set(header::CONNECTION, "close");
@@ -160,10 +165,72 @@ pub(super) async fn every_request(State(app): State<Arc<App>>, request: Request,
     response
 }
 
-pub(super) async fn require_token(State(app): State<Arc<App>>, request: Request, next: Next) -> Response {
-    if app.guard.has_token(request.headers()) {
-        return next.run(request).await;
+/// Gives the handler the executor of whoever asks.
+pub(super) async fn let_in(
+    State((app, access)): State<(Arc<App>, Access)>,
+    mut request: Request,
+    next: Next,
+) -> Result<Response, Problem> {
+    let executor = app
+        .service
+        .executor_for(identify(&app, request.headers()).await?.as_ref())
+        .map_err(Problem::unavailable)?;
+    if access == Access::Admin && !executor.may_see(None) {
+        return Err(Problem::new(StatusCode::FORBIDDEN, "only an admin may see this"));
     }
-    let message = "the token is missing or wrong; send `Authorization: Bearer` with the one that the server named when it started, or its `WASM_EXEC_TOKEN`";
-    Problem::new(StatusCode::UNAUTHORIZED, message).into_response()
+    request.extensions_mut().insert(executor);
+    Ok(next.run(request).await)
+}
+
+/// `None` is the one who runs the server.
+async fn identify(app: &App, headers: &HeaderMap) -> Result<Option<User>, Problem> {
+    let (executor, guard) = (app.service.executor(), &app.guard);
+    let given = headers.get(header::AUTHORIZATION).and_then(|value| value.as_bytes().split_at_checked(7));
+    let token = given
+        .filter(|(scheme, _)| scheme.eq_ignore_ascii_case(b"Bearer "))
+        .map(|(_, token)| token.trim_ascii());
+    let is_ours = |(token, ours): (&[u8], [u8; 32])| Sha256::digest(token)[..].ct_eq(&ours).into();
+    // Users that a reload has added end the waiver.
+    if guard.is_waived && !executor.has_users() || token.zip(guard.token).is_some_and(is_ours) {
+        return Ok(None);
+    } else if let Some(user) = token.and_then(|token| executor.user_with_token(token)) {
+        return Ok(Some(user));
+    }
+    let Some(settings) = executor.oidc() else {
+        let yours = if executor.has_users() {
+            "your own"
+        } else {
+            "the one that the server named when it started, or its `WASM_EXEC_TOKEN`"
+        };
+        return Err(Problem::new(
+            StatusCode::UNAUTHORIZED,
+            format!("the token is missing or wrong; send `Authorization: Bearer` with {yours}"),
+        ));
+    };
+    let scope = if settings.scopes.is_empty() {
+        String::new()
+    } else {
+        format!(", scope=\"{}\"", settings.scopes.join(" "))
+    };
+    let challenge = format!(
+        "Bearer resource_metadata=\"{}/.well-known/oauth-protected-resource/mcp\"{scope}",
+        app.site_for(headers)
+    );
+    let Some(token) = token else {
+        return Err(Problem::new(
+            StatusCode::UNAUTHORIZED,
+            "send `Authorization: Bearer` with a token from the identity provider",
+        )
+        .with_challenge(challenge));
+    };
+    let verified = app.provider.verify(settings, &String::from_utf8_lossy(token)).await;
+    match verified.and_then(|(name, groups)| executor.user_signed_in(&name, groups).map_err(Refusal::Invalid))
+    {
+        Ok(user) => Ok(Some(user)),
+        Err(Refusal::Unreachable(problem)) => Err(Problem::unavailable(problem)),
+        Err(Refusal::Invalid(reason)) => {
+            let problem = Problem::new(StatusCode::UNAUTHORIZED, format!("the token is refused: {reason}"));
+            Err(problem.with_challenge(format!("{challenge}, error=\"invalid_token\"")))
+        }
+    }
 }

@@ -12,7 +12,7 @@ use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::{Metric, Registry};
-use wasm_exec::{Executor, Language, Report};
+use wasm_exec::{Language, Report};
 
 use super::{App, Problem};
 
@@ -20,7 +20,6 @@ type Counters<const LABELS: usize> = Family<[(&'static str, String); LABELS], Co
 
 pub(super) struct Metrics {
     registry: Registry,
-    servers: Vec<String>,
     runs: Counters<2>,
     run_seconds: Histogram,
     fuel: Counter,
@@ -31,8 +30,8 @@ pub(super) struct Metrics {
     admitted: Gauge,
 }
 
-impl Metrics {
-    pub fn new(executor: &Executor) -> Self {
+impl Default for Metrics {
+    fn default() -> Self {
         fn add<M: Metric + Clone + Default>(registry: &mut Registry, name: &str, help: &str) -> M {
             let metric = M::default();
             registry.register(name, help, metric.clone());
@@ -42,7 +41,6 @@ impl Metrics {
         let run_seconds = Histogram::new(exponential_buckets(0.001, 3.0, 13));
         registry.register("run_duration_seconds", "Wall time of a run", run_seconds.clone());
         Self {
-            servers: executor.server_names(),
             runs: add(&mut registry, "runs", "Finished runs, by language and by `ok` or the kind of error"),
             run_seconds,
             fuel: add(&mut registry, "fuel", "Fuel spent"),
@@ -58,7 +56,9 @@ impl Metrics {
             registry,
         }
     }
+}
 
+impl Metrics {
     pub fn count_run(&self, language: Language, report: &Report) {
         let outcome = report.error.as_ref().map_or_else(|| "ok".to_owned(), |error| error.kind.to_string());
         self.runs.get_or_create(&[("language", language.to_string()), ("outcome", outcome)]).inc();
@@ -67,8 +67,7 @@ impl Metrics {
         self.sandbox_bytes.inc_by(report.usage.sandbox_bytes as u64);
         self.model_bytes.inc_by(report.usage.model_bytes as u64);
         for call in &report.calls {
-            let server =
-                if self.servers.contains(&call.server) { label(&call.server) } else { String::new() };
+            let server = if call.was_resolved { label(&call.server) } else { String::new() };
             self.calls
                 .get_or_create(&[("server", server), ("outcome", call.error.unwrap_or("ok").into())])
                 .inc();

@@ -5,37 +5,40 @@
 
 mod admission;
 mod api;
+mod approvals;
 mod compare;
 mod dashboard;
 mod guard;
 mod hang_up;
 mod listener;
+mod logins;
 mod mcp;
 mod metrics;
+mod oidc;
 mod problem;
 mod recorded;
+mod roaming;
+mod routes;
 mod runs;
+mod sign_in;
 
 use std::net::{Ipv4Addr, SocketAddr, ToSocketAddrs};
 use std::sync::Arc;
 use std::time::Duration;
 
-use axum::extract::DefaultBodyLimit;
-use axum::http::StatusCode;
-use axum::routing::{any, get, post};
+use axum::http::{HeaderMap, header};
 use axum::serve::ListenerExt;
-use axum::{Router, middleware};
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
-use wasm_exec::{Executor, Toolbox};
+use wasm_exec::{Executor, Service, Toolbox, TraceContext};
 
 use self::admission::Admission;
 use self::guard::{Guard, Token};
 use self::listener::DrainingListener;
 use self::metrics::Metrics;
 use self::problem::Problem;
-use self::runs::Runs;
-use crate::compare::{Comparer, History, Model};
+use self::recorded::Recorded;
+use crate::compare::{History, Model};
 use crate::mcp::Server;
 
 /// A request that is already on its way, on a connection that is open, arrives within this.
@@ -58,6 +61,9 @@ pub(crate) struct Options {
     /// Also answer to this name in `Host` and `Origin`, such as a proxy's
     #[arg(long, value_name = "NAME", env = "WASM_EXEC_ALLOW_HOSTS", value_delimiter = ',')]
     allow_host: Vec<String>,
+    /// The address at which people reach this server, if that is a proxy's, for links and logins
+    #[arg(long, value_name = "URL", env = "WASM_EXEC_PUBLIC_URL")]
+    public_url: Option<url::Url>,
     /// Open no MCP sessions, so that any replica can answer any request. Clients that speak
     /// 2025-11-25 or older can then not be asked for approval
     #[arg(long)]
@@ -71,17 +77,18 @@ pub(crate) struct Options {
 
 /// What every route shares.
 struct App {
-    executor: Executor,
-    /// Counts and remembers the scripts that it runs.
-    toolbox: Toolbox,
+    service: Service,
     guard: Guard,
+    provider: oidc::Provider,
+    public_url: Option<String>,
     admission: Admission,
     metrics: Arc<Metrics>,
-    runs: Arc<Runs>,
+    recorded: Recorded,
     mcp: mcp::Endpoint,
     /// Or why there is no model to compare.
-    comparer: Result<Comparer, String>,
-    history: History,
+    model: Result<Arc<Model>, String>,
+    compare: crate::compare::Options,
+    comparisons: Arc<History>,
     max_body_bytes: usize,
     /// No new connection is taken.
     draining: CancellationToken,
@@ -89,57 +96,63 @@ struct App {
     closing: CancellationToken,
 }
 
-/// Serves until a signal, then drains. A second signal cuts the drain short.
+/// Serves until a signal, then drains. A second signal cuts the drain short. `attend` runs beside it.
 pub(crate) async fn serve<Signal: Future>(
     executor: Executor,
     address: SocketAddr,
     options: Options,
     next_signal: impl Fn() -> Signal,
+    attend: impl AsyncFnOnce(&Service),
 ) -> anyhow::Result<Signal::Output> {
     let stop = next_signal();
-    let token = Token::choose(address, options.no_auth, executor.home())?;
-    let guard = Guard::new(address, &options.allow_host, &token)?;
+    let token = Token::choose(address, options.no_auth, &executor)?;
+    let public_url = options.public_url.map(|url| url.as_str().trim_end_matches('/').to_owned());
+    let guard =
+        Guard::new(address, &[options.allow_host, Vec::from_iter(public_url.clone())].concat(), &token)?;
+    match executor.check_store().await {
+        Err(error) if error.kind() == std::io::ErrorKind::InvalidData => return Err(error.into()),
+        Err(error) => tracing::warn!("{error}; until it can, only runs that just read will work"),
+        Ok(()) => {}
+    }
     let (draining, closing) = (CancellationToken::new(), CancellationToken::new());
     let listener = DrainingListener::open(address, draining.clone())?;
     let address = listener.address();
     executor.warm_up();
 
-    let metrics = Arc::new(Metrics::new(&executor));
-    let runs = Arc::new(Runs::new(executor.record_folder()));
-    let toolbox = Toolbox::new(executor.clone()).on_run({
-        let (metrics, runs) = (metrics.clone(), runs.clone());
-        move |request, report| {
-            metrics.count_run(request.language(), report);
-            runs.remember(request, report);
-        }
+    let metrics = Arc::new(Metrics::default());
+    let (site, counted) =
+        (public_url.clone().unwrap_or_else(|| format!("http://{address}")), metrics.clone());
+    let service = Service::with_dashboard(executor.clone(), site, move |language, report| {
+        counted.count_run(language, report)
     });
     // Room for a script of the largest size, after JSON has escaped it.
     let max_body_bytes = executor.limits().max_script_bytes.saturating_mul(2).saturating_add(64 * 1024);
-    let server = Server::new(toolbox.clone());
-    let comparer = Model::from_environment().map_err(|error| format!("{error:#}")).map(|model| Comparer {
-        toolbox: toolbox.clone(),
-        model,
-        options: options.compare,
-    });
+    let server = Server::new(executor.clone());
+    let sessions = match (options.stateless, executor.has_shared_store()) {
+        (true, _) => mcp::Sessions::None,
+        (false, true) => mcp::Sessions::Roaming,
+        (false, false) => mcp::Sessions::Local,
+    };
     let app = Arc::new(App {
-        guard,
+        provider: oidc::Provider::default(),
         admission: Admission::new(executor.limit_settings()),
+        recorded: Recorded::default(),
+        mcp: mcp::Endpoint::new(&server, sessions, max_body_bytes),
+        model: Model::from_environment().map(Arc::new).map_err(|error| format!("{error:#}")),
+        compare: options.compare,
+        comparisons: Arc::default(),
+        service,
+        guard,
+        public_url,
         metrics,
-        runs,
-        mcp: mcp::Endpoint::new(&server, !options.stateless, max_body_bytes),
-        comparer,
-        history: History::new(executor.home()),
         max_body_bytes,
         draining,
         closing,
-        toolbox,
-        executor,
     });
 
-    let service = routes(app.clone()).into_make_service_with_connect_info::<SocketAddr>();
+    let router = routes::router(app.clone()).into_make_service_with_connect_info::<SocketAddr>();
     let listener = listener.tap_io(|connection| drop(connection.set_nodelay(true)));
-    let serving =
-        axum::serve(listener, service).with_graceful_shutdown(app.closing.clone().cancelled_owned());
+    let serving = axum::serve(listener, router).with_graceful_shutdown(app.closing.clone().cancelled_owned());
     let serving = tokio::spawn(serving.into_future());
     let greeting = format!(
         "Listening on http://{address} (dashboard at /, MCP at /mcp)\n{}",
@@ -147,51 +160,51 @@ pub(crate) async fn serve<Signal: Future>(
     );
     eprint!("{greeting}");
 
-    let stopped = stop.await;
+    let stopped = tokio::select! {
+        stopped = stop => stopped,
+        never = async { (attend(&app.service).await, std::future::pending().await).1 } => never,
+    };
     let hurry = next_signal();
     app.draining.cancel();
-    sleep(LINGER).await;
     tokio::select! {
-        _ = timeout(options.drain, app.admission.emptied()) => {}
+        _ = timeout(options.drain + LINGER, async { tokio::join!(app.service.drain(), async { (sleep(LINGER).await, app.admission.emptied().await) }) }) => {}
         _ = hurry => {}
     }
     app.closing.cancel();
-    app.executor.close();
     server.close().await;
     timeout(LAST_WRITES, app.admission.emptied()).await.ok();
     app.mcp.close();
     timeout(LAST_WRITES, serving).await.ok();
+    app.service.shutdown().await;
     Ok(stopped)
 }
 
-fn routes(app: Arc<App>) -> Router {
-    let private = Router::new()
-        .route("/mcp", any(mcp::handle))
-        .route("/execute", post(api::execute))
-        .route("/tools/search", get(api::search))
-        .route("/servers", get(api::servers))
-        .route("/metrics", get(metrics::scrape))
-        .route("/runs", get(runs::list))
-        .route("/runs/{id}", get(runs::show))
-        .route("/runs/{id}/trace", get(runs::trace))
-        .route("/runs/{id}/files/{*name}", get(runs::file))
-        .route("/traditional-mcp", post(compare::traditional))
-        .route("/code-execution-mcp", post(compare::code_execution))
-        .route("/compare", get(compare::latest))
-        .route("/compare/history", get(compare::history))
-        .route("/compare/history.csv", get(compare::csv))
-        .layer(middleware::from_fn_with_state(app.clone(), guard::require_token));
-    // These hold nothing of the user's, and a probe or a browser's address bar sends no token.
-    let public = Router::new()
-        .route("/health", get(api::health))
-        .route("/openapi.json", get(api::openapi))
-        .merge(dashboard::routes());
-    private
-        .merge(public)
-        .fallback(async || Problem::new(StatusCode::NOT_FOUND, "no such route; /openapi.json lists them"))
-        .layer(DefaultBodyLimit::max(app.max_body_bytes))
-        .layer(middleware::from_fn_with_state(app.clone(), guard::every_request))
-        .with_state(app)
+impl App {
+    /// Counts the scripts that it runs.
+    fn toolbox(&self, executor: &Executor) -> Toolbox {
+        let metrics = self.metrics.clone();
+        Toolbox::new(executor.clone()).on_run(move |language, report| metrics.count_run(language, report))
+    }
+
+    /// Our own address as a request's sender knows it. The guard has checked `Host`.
+    fn site_for(&self, headers: &HeaderMap) -> String {
+        self.public_url.clone().unwrap_or_else(|| {
+            let scheme = if headers.get("x-forwarded-proto").is_some_and(|scheme| scheme == "https") {
+                "https"
+            } else {
+                "http"
+            };
+            format!(
+                "{scheme}://{}",
+                headers.get(header::HOST).and_then(|host| host.to_str().ok()).unwrap_or_default()
+            )
+        })
+    }
+}
+
+fn trace_context(headers: &HeaderMap) -> Option<TraceContext> {
+    let text = |name| headers.get(name)?.to_str().ok();
+    TraceContext::parse(text("traceparent")?, text("tracestate"))
 }
 
 fn parse_address(text: &str) -> Result<SocketAddr, String> {

@@ -1,6 +1,7 @@
 //! A request that was not carried out.
 
 use axum::Json;
+use axum::extract::rejection::QueryRejection;
 use axum::extract::{FromRequest, Request};
 use axum::http::{HeaderValue, StatusCode, header};
 use axum::response::{IntoResponse, Response};
@@ -14,11 +15,21 @@ use crate::util::units::show_size;
 pub(super) struct Problem {
     status: StatusCode,
     message: String,
+    /// For `WWW-Authenticate`.
+    challenge: Option<String>,
 }
 
 impl Problem {
     pub fn new(status: StatusCode, message: impl Into<String>) -> Self {
-        Self { status, message: message.into() }
+        Self { status, message: message.into(), challenge: None }
+    }
+
+    pub fn with_challenge(self, challenge: String) -> Self {
+        Self { challenge: Some(challenge), ..self }
+    }
+
+    pub fn unavailable(cause: impl std::fmt::Display) -> Self {
+        Self::new(StatusCode::SERVICE_UNAVAILABLE, format!("{cause:#}"))
     }
 
     pub fn bad_request(message: impl Into<String>) -> Self {
@@ -30,6 +41,19 @@ impl Problem {
     }
 }
 
+/// The only I/O that a handler does is with the store.
+impl From<std::io::Error> for Problem {
+    fn from(error: std::io::Error) -> Self {
+        Self::unavailable(error)
+    }
+}
+
+impl From<QueryRejection> for Problem {
+    fn from(rejection: QueryRejection) -> Self {
+        Self::bad_request(rejection.body_text())
+    }
+}
+
 impl IntoResponse for Problem {
     fn into_response(self) -> Response {
         // Shaped like a failed report, so that a client reads both in one way.
@@ -37,11 +61,13 @@ impl IntoResponse for Problem {
         let mut response =
             (self.status, Json(json!({"ok": false, "success": false, "error": error}))).into_response();
         let (name, value) = match self.status {
-            StatusCode::TOO_MANY_REQUESTS => (header::RETRY_AFTER, "1"),
-            StatusCode::UNAUTHORIZED => (header::WWW_AUTHENTICATE, "Bearer"),
+            StatusCode::TOO_MANY_REQUESTS | StatusCode::SERVICE_UNAVAILABLE => (header::RETRY_AFTER, "1"),
+            StatusCode::UNAUTHORIZED => {
+                (header::WWW_AUTHENTICATE, self.challenge.as_deref().unwrap_or("Bearer"))
+            }
             _ => return response,
         };
-        response.headers_mut().insert(name, HeaderValue::from_static(value));
+        response.headers_mut().extend(HeaderValue::try_from(value).map(|value| (name, value)));
         response
     }
 }

@@ -1,173 +1,194 @@
-//! The latest runs, for the dashboard.
+//! The routes that show runs, from the history and from the record folder.
 
-use std::collections::VecDeque;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
-use axum::Json;
-
-use axum::extract::{Path, State};
+use axum::extract::rejection::QueryRejection;
+use axum::extract::{Path, Query, State};
 use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
-use jiff::Timestamp;
-use serde::Serialize;
+use axum::{Extension, Json};
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
 use serde_json::{Value, json};
 use tokio::task::spawn_blocking;
-use wasm_exec::{Language, Report, Request, TraceText};
+use wasm_exec::{Executor, RecordedCall, RunFilter, RunRecord, RunStatus, RunSummary, Trace};
 
-use super::recorded::Recorded;
-use super::{App, Problem};
-use crate::util::sync::lock;
+use super::recorded::place_in_order;
+use super::{App, Problem, approvals};
 use crate::util::text::clip;
-use crate::util::units::BYTES_PER_TOKEN;
+use crate::util::units::parse_duration;
 
-pub(super) const MAX_RUNS: usize = 200;
-/// Scripts, output and traces are as large as their authors like.
-const MAX_KEPT_BYTES: usize = 64 << 20;
+const MAX_LISTED_MESSAGE_BYTES: usize = 300;
 
-pub(super) struct Runs {
-    latest: Mutex<Latest>,
-    recorded: Recorded,
-}
-
-#[derive(Default)]
-struct Latest {
-    /// Oldest first.
-    runs: VecDeque<Arc<Run>>,
-    bytes: usize,
-}
-
-#[derive(Clone, Serialize)]
-pub(super) struct Summary {
-    pub id: String,
-    at: Timestamp,
-    language: Language,
-    /// `ok`, or the kind of error.
-    outcome: String,
-    headline: String,
-    duration_ms: f64,
-    call_count: usize,
-    tokens_saved: usize,
-    /// It was read from the record folder.
-    pub recorded: bool,
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Patience {
+    /// How long to wait for the run to end, or to need a person.
+    wait: Option<String>,
 }
 
 #[derive(Serialize)]
-pub(super) struct Run {
+pub(super) struct Shown {
     #[serde(flatten)]
-    pub summary: Summary,
+    summary: RunSummary,
     code: String,
-    report: Report,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    report: Option<Box<RawValue>>,
     shown_value: Option<String>,
-    /// The start of each call's arguments.
-    arguments: Vec<String>,
     has_trace: bool,
-    #[serde(skip)]
-    trace: Option<TraceText>,
+    /// `null` if the trace was too large to keep. The report lists them even then.
+    calls: Option<Vec<Value>>,
+    approval: Option<Value>,
 }
 
-impl Runs {
-    pub fn new(record_folder: Option<&std::path::Path>) -> Self {
-        Self { latest: Mutex::default(), recorded: Recorded::new(record_folder.map(Into::into)) }
-    }
-
-    pub fn remember(&self, request: &Request, report: &Report) {
-        let started = Timestamp::now() - std::time::Duration::from_secs_f64(report.usage.duration_ms / 1e3);
-        let run = Run::new(request.language(), request.code().to_owned(), started, report.clone());
-        let mut latest = lock(&self.latest);
-        latest.bytes += run.bytes();
-        latest.runs.push_back(Arc::new(run));
-        while latest.runs.len() > MAX_RUNS || (latest.bytes > MAX_KEPT_BYTES && latest.runs.len() > 1) {
-            latest.bytes -= latest.runs.pop_front().map_or(0, |oldest| oldest.bytes());
+pub(super) async fn list(
+    State(app): State<Arc<App>>,
+    Extension(executor): Extension<Executor>,
+    filter: Result<Query<RunFilter>, QueryRejection>,
+) -> Result<Json<Value>, Problem> {
+    let Query(filter) = filter?;
+    let (page, page_size) = (executor.list_runs(filter.clone()).await?, filter.page_size());
+    let mut runs = page.runs;
+    for run in
+        spawn_blocking(move || app.recorded.list(&executor, &filter)).await.map_err(Problem::internal)?
+    {
+        if runs.iter().all(|other| other.id != run.id) {
+            runs.push(run);
         }
     }
-}
-
-impl Run {
-    pub fn new(language: Language, code: String, at: Timestamp, mut report: Report) -> Self {
-        let (usage, trace) = (report.usage, report.trace.take());
-        let headline = code
-            .lines()
-            .map(str::trim)
-            .find(|line| !line.is_empty() && !line.starts_with("import ") && !line.starts_with("from "));
-        let summary = Summary {
-            id: report.id.clone(),
-            at,
-            language,
-            outcome: report.error.as_ref().map_or_else(|| "ok".to_owned(), |error| error.kind.to_string()),
-            headline: clip(headline.unwrap_or(code.trim()), 120).into(),
-            duration_ms: usage.duration_ms,
-            call_count: report.calls.len(),
-            tokens_saved: usage.sandbox_bytes.saturating_sub(usage.model_bytes + code.len())
-                / BYTES_PER_TOKEN,
-            recorded: false,
-        };
-        // `shown_value` has it as text, whose size is known.
-        report.forget_value();
-        Self {
-            summary,
-            code,
-            shown_value: report.shown_value.take(),
-            arguments: report.calls.iter_mut().map(|call| std::mem::take(&mut call.arguments)).collect(),
-            has_trace: trace.is_some(),
-            trace,
-            report,
-        }
-    }
-
-    fn bytes(&self) -> usize {
-        let Report { stdout, stderr, content, calls, .. } = &self.report;
-        let texts = [&self.code, stdout, stderr].into_iter().chain(&self.shown_value).chain(&self.arguments);
-        texts.map(String::len).sum::<usize>()
-            + content.iter().map(crate::util::json::size).sum::<usize>()
-            + size_of_val(calls.as_slice())
-            + self.trace.as_ref().map_or(0, TraceText::own_bytes)
-    }
-}
-
-pub(super) async fn list(State(app): State<Arc<App>>) -> Result<Json<Value>, Problem> {
-    let runs = app.runs.clone();
-    let recorded = spawn_blocking(move || runs.recorded.summaries()).await.map_err(Problem::internal)?;
-    let mut summaries: Vec<_> =
-        lock(&app.runs.latest).runs.iter().rev().map(|run| run.summary.clone()).collect();
-    for summary in recorded {
-        if summaries.iter().all(|other| other.id != summary.id) {
-            summaries.push(summary);
-        }
-    }
-    summaries.sort_by_key(|summary| std::cmp::Reverse(summary.at));
-    Ok(Json(json!({"runs": summaries})))
+    runs.sort_by_cached_key(|run| std::cmp::Reverse(place_in_order(&run.id, run.at)));
+    let has_more = page.next.is_some() || runs.len() > page_size;
+    runs.truncate(page_size);
+    let next = runs.last().filter(|_| has_more).map(|run| place_in_order(&run.id, run.at));
+    Ok(Json(json!({"runs": runs, "next": next})))
 }
 
 pub(super) async fn show(
     State(app): State<Arc<App>>,
+    Extension(executor): Extension<Executor>,
     Path(id): Path<String>,
-) -> Result<Json<Arc<Run>>, Problem> {
-    find(&app, id, |_| true).await.map(Json)
+    patience: Result<Query<Patience>, QueryRejection>,
+) -> Result<Json<Shown>, Problem> {
+    if let Some(wait) = &patience?.wait {
+        let (max_wait, _place) =
+            (parse_duration(wait).map_err(Problem::bad_request)?, app.admission.admit_aside(&executor)?);
+        app.draining.run_until_cancelled(executor.wait_for_run(&id, max_wait, true)).await.transpose()?;
+    }
+    let (RunRecord { mut summary, code, report, shown_value, has_trace, .. }, trace) =
+        find(&app, &executor, &id).await?;
+    let question = if summary.background && summary.status != RunStatus::Done {
+        executor.approval_of(&id).await?
+    } else {
+        None
+    };
+    summary.status = match (&question, &summary.waiting) {
+        (Some(_), _) => RunStatus::Waiting,
+        // Its answer has been given, and it is about to go on.
+        (None, Some(waiting)) if waiting.approval.is_some() => RunStatus::Running,
+        _ => summary.status,
+    };
+    let is_running = summary.status != RunStatus::Done;
+    let calls =
+        calls_in(trace).await?.map(|calls| calls.iter().map(|call| in_brief(call, is_running)).collect());
+    let approval = question.map(|question| approvals::describe(&executor, &question));
+    Ok(Json(Shown { summary, code, report, shown_value, has_trace, calls, approval }))
 }
 
-pub(super) async fn trace(State(app): State<Arc<App>>, Path(id): Path<String>) -> Result<Response, Problem> {
-    let trace = find(&app, id, |run| run.has_trace).await?.trace.clone().unwrap_or_default().to_string();
+/// The first is number 1. Its JSON is given as text too, since a browser would round large numbers.
+pub(super) async fn call(
+    State(app): State<Arc<App>>,
+    Extension(executor): Extension<Executor>,
+    Path((id, number)): Path<(String, usize)>,
+) -> Result<Json<Value>, Problem> {
+    let (record, trace) = find(&app, &executor, &id).await?;
+    let call = calls_in(trace).await?.and_then(|calls| calls.into_iter().nth(number.checked_sub(1)?));
+    let call = call.ok_or_else(|| {
+        Problem::new(StatusCode::NOT_FOUND, "that run has no such call, or its trace was too large to keep")
+    })?;
+    let mut whole = in_brief(&call, record.summary.status != RunStatus::Done);
+    whole["arguments_text"] = format!("{:#}", call.arguments).into();
+    whole["result_text"] = call.result.as_ref().map(|result| format!("{result:#}")).into();
+    (whole["arguments"], whole["result"], whole["message"]) =
+        (json!(call.arguments), json!(call.result), call.message.into());
+    Ok(Json(whole))
+}
+
+pub(super) async fn cancel(
+    Extension(executor): Extension<Executor>,
+    Path(id): Path<String>,
+) -> Result<Json<Value>, Problem> {
+    if executor.cancel_run(&id).await? { Ok(Json(json!({"id": id}))) } else { Err(gone()) }
+}
+
+pub(super) async fn trace(
+    State(app): State<Arc<App>>,
+    Extension(executor): Extension<Executor>,
+    Path(id): Path<String>,
+) -> Result<Response, Problem> {
+    let trace = match executor.run_record(&id).await?.filter(|(record, _)| record.has_trace) {
+        Some((_, trace)) => trace,
+        None => find_recorded(&app, &executor, &id).await?.1,
+    };
     Ok(([(header::CONTENT_TYPE, "application/jsonl")], trace).into_response())
 }
 
 /// Always a download: a page that a script wrote must not run as the dashboard's own.
 pub(super) async fn file(
-    State(app): State<Arc<App>>,
+    Extension(executor): Extension<Executor>,
     Path((id, name)): Path<(String, String)>,
 ) -> Result<Response, Problem> {
     let gone = || Problem::new(StatusCode::NOT_FOUND, "that run has no such file, or it is no longer kept");
-    let data = app.executor.read_file(&id, &name).await.ok_or_else(gone)?;
+    let data = executor.read_file(&id, &name).await?.ok_or_else(gone)?;
     let headers =
         [(header::CONTENT_TYPE, "application/octet-stream"), (header::CONTENT_DISPOSITION, "attachment")];
     Ok((headers, axum::body::Bytes::from_owner(data)).into_response())
 }
 
-async fn find(app: &App, id: String, will_do: fn(&Run) -> bool) -> Result<Arc<Run>, Problem> {
-    if let Some(run) = lock(&app.runs.latest).runs.iter().find(|run| run.summary.id == id && will_do(run)) {
-        return Ok(run.clone());
+async fn find(app: &Arc<App>, executor: &Executor, id: &str) -> Result<(RunRecord, String), Problem> {
+    match executor.run_record(id).await? {
+        Some(found) => Ok(found),
+        None => find_recorded(app, executor, id).await,
     }
-    let runs = app.runs.clone();
-    let recorded = spawn_blocking(move || runs.recorded.load(&id)).await.map_err(Problem::internal)?;
-    let gone = "no run is kept under that name; a server keeps its latest, and `--record` keeps them all";
-    recorded.map(Arc::new).ok_or_else(|| Problem::new(StatusCode::NOT_FOUND, gone))
+}
+
+async fn find_recorded(
+    app: &Arc<App>,
+    executor: &Executor,
+    id: &str,
+) -> Result<(RunRecord, String), Problem> {
+    let (app, executor, id) = (app.clone(), executor.clone(), id.to_owned());
+    spawn_blocking(move || app.recorded.load(&executor, &id))
+        .await
+        .map_err(Problem::internal)?
+        .ok_or_else(gone)
+}
+
+fn gone() -> Problem {
+    Problem::new(StatusCode::NOT_FOUND, "no run is kept under that name (`wasmExec.history`)")
+}
+
+async fn calls_in(trace: String) -> Result<Option<Vec<RecordedCall>>, Problem> {
+    spawn_blocking(move || Some(Trace::parse_unfinished(&trace).ok()?.calls()))
+        .await
+        .map_err(Problem::internal)
+}
+
+fn in_brief(call: &RecordedCall, is_running: bool) -> Value {
+    let record = &call.record;
+    let state = match record.error {
+        _ if call.unanswered && is_running => "pending",
+        _ if record.outcome_unknown && !call.read_only => "unknown",
+        None if record.reused => "reused",
+        error => error.unwrap_or("ok"),
+    };
+    json!({
+        "server": record.server,
+        "tool": record.tool,
+        "state": state,
+        "read_only": call.read_only,
+        "start_us": record.start_us,
+        "end_us": record.end_us,
+        "arguments_start": record.arguments,
+        "message": call.message.as_ref().filter(|_| state != "pending").map(|message| clip(message, MAX_LISTED_MESSAGE_BYTES)),
+    })
 }

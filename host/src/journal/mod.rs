@@ -2,12 +2,14 @@
 //!
 //! One format serves traces and sessions. `docs/replay.md` describes it.
 
+mod calls;
 mod recording;
 mod report;
 mod timeline;
 mod trace;
 mod writer;
 
+pub use self::calls::RecordedCall;
 pub(crate) use self::recording::Recording;
 pub(crate) use self::timeline::{Moment, Ready, Timeline};
 pub(crate) use self::trace::RecordedRun;

@@ -41,10 +41,7 @@ impl World for Recording {
     async fn wait(&mut self, now: Micros, until: Until) -> Result<Wake, RunError> {
         self.journal.check()?;
         let wake = self.world.wait(now, until).await?;
-        self.journal.write(|| match wake.answer.clone() {
-            Some((id, answer)) => Event::Answer { id, at: wake.at, answer: answer.into() },
-            None => Event::Timer { deadline: until.deadline().unwrap_or(now), at: wake.at },
-        });
+        self.journal.write(|| Event::of_wake(&wake, now, until));
         Ok(wake)
     }
 

@@ -6,7 +6,7 @@ use std::path::Path;
 use anyhow::{Context, anyhow, bail, ensure};
 use serde::Deserialize;
 
-use crate::report::TraceText;
+use crate::report::{Report, RunError, TraceText};
 use crate::script::Language;
 use crate::store::trace::{End, Event, Header, Script, VERSION};
 use crate::util::text::clip;
@@ -19,6 +19,7 @@ pub struct Trace {
     pub(crate) header: Header,
     /// Never empty. All but the last are the earlier scripts of its session.
     pub(crate) runs: Vec<RecordedRun>,
+    is_finished: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -68,14 +69,24 @@ impl Trace {
     pub fn read_alone(path: impl AsRef<Path>) -> Result<Self, TraceError> {
         let path = path.as_ref();
         let text = crate::util::text::read_file(path).map_err(TraceError)?;
-        Self::from_lines(&text)
+        Self::from_lines(&text, false)
             .with_context(|| format!("cannot use the trace `{}`", path.display()))
             .map_err(TraceError)
     }
 
     /// The same, from its text.
     pub fn parse(text: &str) -> Result<Self, TraceError> {
-        Self::from_lines(text).map_err(TraceError)
+        Self::from_lines(text, false).map_err(TraceError)
+    }
+
+    /// The same for a run that may have been killed, or still be going. Such a trace can be looked at, and not replayed.
+    pub fn parse_unfinished(text: &str) -> Result<Self, TraceError> {
+        Self::from_lines(&text[..text.rfind('\n').unwrap_or(0)], true).map_err(TraceError)
+    }
+
+    /// Whether it has the end of its run.
+    pub fn is_finished(&self) -> bool {
+        self.is_finished
     }
 
     /// The whole of it, as it is written to a file.
@@ -93,7 +104,7 @@ impl Trace {
         &self.last().script.code
     }
 
-    fn from_lines(text: &str) -> anyhow::Result<Self> {
+    fn from_lines(text: &str, may_be_cut: bool) -> anyhow::Result<Self> {
         let mut lines = (1..).zip(text.lines()).filter(|(_, line)| !line.trim().is_empty()).peekable();
         let header = parse_header(lines.next().context("it is empty; record it again")?.1)?;
         let (mut runs, mut open) = (Vec::new(), None);
@@ -124,11 +135,20 @@ impl Trace {
                 }
             };
         }
+        let is_finished = open.is_none();
+        if let Some((script, events)) = open.take_if(|_| may_be_cut) {
+            let error = Some(RunError::host("the trace has no end: the run was killed, or is still going"));
+            runs.push(RecordedRun {
+                script,
+                events,
+                end: End::of(&Report { error, ..Report::default() }, None),
+            });
+        }
         ensure!(
             open.is_none() && !runs.is_empty(),
             "it is truncated: it has no `end` line, so the run was killed or is still going; record it again"
         );
-        Ok(Self { text: TraceText(vec![text.into()]), header, runs })
+        Ok(Self { text: TraceText(vec![text.into()]), header, runs, is_finished })
     }
 
     /// The run that the trace is of.

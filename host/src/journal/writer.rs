@@ -85,6 +85,21 @@ impl Journal {
         lock(&self.0).copy.as_ref().map_or(0, String::len)
     }
 
+    /// For a run that is paused, whose outstanding calls have not really been given up.
+    pub fn drop_last_abandons(&self) {
+        if let Some(copy) = &mut lock(&self.0).copy {
+            let is_abandon = |line: &&str| line.starts_with(r#"{"event":"abandon""#);
+            copy.truncate(
+                copy.len()
+                    - copy.split_inclusive('\n').rev().take_while(is_abandon).map(str::len).sum::<usize>(),
+            );
+        }
+    }
+
+    pub fn copy(&self) -> Option<String> {
+        lock(&self.0).copy.clone()
+    }
+
     pub fn take_copy(&self) -> Option<Arc<str>> {
         lock(&self.0).copy.take().map(Into::into)
     }
@@ -104,6 +119,10 @@ impl TraceFile {
         // A file that was already there keeps its mode unless told otherwise.
         if path.is_file() {
             owner::make_private(path)?;
+        }
+        // Tells a dashboard that the run is still going. On Windows it would keep the dashboard out.
+        if cfg!(unix) {
+            file.try_lock().ok();
         }
         earlier.iter().try_for_each(|part| file.write_all(part.as_bytes()))?;
         Ok(Self { file, path: path.to_owned(), written_bytes: earlier.iter().map(|part| part.len()).sum() })

@@ -51,13 +51,21 @@ impl LiveWorld {
     }
 
     pub async fn send(&mut self, id: CallId, call: Call, before_write: Option<BeforeWrite>) {
-        let progress = Arc::new(Progress::new(&call, before_write));
+        let progress = Arc::new(Progress::new(&call, Some(id), before_write));
         let mut answer = maybe_done(self.access.clone().call(call, progress.clone()).boxed());
         if self.calls.len() < self.max_in_flight {
             // One poll puts it on its way, in the script's order, while the script carries on.
             poll_fn(|cx| Poll::Ready(answer.poll_unpin(cx).is_ready())).await;
         }
         self.calls.push_back(Pending { id, progress, answer });
+    }
+
+    /// Whether all that is under way is waiting for a person who `is_being_asked`, or has an answer that is not wanted yet.
+    pub fn is_idle(&self, is_being_asked: bool, takes_answers: bool) -> bool {
+        self.calls.iter().take(self.max_in_flight).all(|call| match call.answer {
+            MaybeDone::Future(_) => is_being_asked && call.progress.awaits_approval(),
+            _ => !takes_answers,
+        })
     }
 
     /// Moves every call that is under way forward, and finds the first that the guest may take.

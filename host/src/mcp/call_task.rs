@@ -7,7 +7,7 @@ use serde_json::{Map, Value};
 use tokio::sync::{mpsc, oneshot};
 use tokio::task::JoinHandle;
 use tokio_util::sync::DropGuard;
-use wasm_exec::{Caller, Reply};
+use wasm_exec::{Caller, Reply, Toolbox};
 
 use super::Server;
 use super::abandoned::Note;
@@ -26,7 +26,7 @@ pub(super) struct CallTask {
 }
 
 /// Something that the call needs a person to answer. Dropping it says that there is nobody to ask.
-pub(super) struct Elicitation {
+pub(crate) struct Elicitation {
     /// Those of `elicitation/create`.
     pub params: Value,
     pub answer: oneshot::Sender<Value>,
@@ -35,7 +35,7 @@ pub(super) struct Elicitation {
 impl CallTask {
     pub fn start(
         server: &Arc<Server>,
-        client: &str,
+        toolbox: Toolbox,
         tool: String,
         arguments: Map<String, Value>,
         arrival: Option<Arrival>,
@@ -45,7 +45,7 @@ impl CallTask {
         let caller = Arc::new(Relay { questions: question_sender, progress: progress_sender });
         let cancel = server.closing.child_token();
         let reply = server.calls.spawn({
-            let toolbox = server.toolbox.clone().client(client).caller(caller).cancel_on(cancel.clone());
+            let toolbox = toolbox.caller(caller).cancel_on(cancel.clone());
             let tool = tool.clone();
             async move { Arrival::in_order(arrival, toolbox.call(&tool, arguments)).await }
         });

@@ -3,35 +3,33 @@
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use crate::util::sync::lock;
 use rmcp::model::{
-    CacheScope, CallToolRequestParams, CallToolResponse, CallToolResult, ClientResult, ContentBlock,
-    CustomRequest, ElicitRequest, Implementation, InitializeRequestParams, InitializeResult, InputRequest,
-    InputRequiredResult, ListResourcesResult, ListToolsResult, PaginatedRequestParams,
-    ProgressNotificationParam, ReadResourceRequestParams, ReadResourceResponse, ReadResourceResult,
-    ServerCapabilities, ServerConfig, ServerRequest,
+    CacheScope, CallToolRequestParams, CallToolResponse, CancelTaskParams, ClientResult, CreateTaskResult,
+    CustomRequest, GetTaskParams, GetTaskResult, Implementation, InitializeRequestParams, InitializeResult,
+    ListResourcesResult, ListToolsResult, PaginatedRequestParams, ProgressNotificationParam,
+    ReadResourceRequestParams, ReadResourceResponse, ReadResourceResult, ServerCapabilities, ServerConfig,
+    ServerRequest, UpdateTaskParams,
 };
 use rmcp::service::{NotificationContext, PeerRequestOptions, RequestContext};
 use rmcp::{ErrorData, RoleServer, ServerHandler};
-use serde::Serialize;
-use serde::de::DeserializeOwned;
 use serde_json::Value;
 use tokio::sync::mpsc;
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
-use wasm_exec::{Reply, Toolbox};
+use wasm_exec::{Reply, Toolbox, TraceContext};
 
 use super::call_task::{CallTask, Elicitation};
 use super::roots::{self, ClientRoots};
-use super::{Server, resources, suspended, unguessable};
+use super::suspended::{self, Owner, QUESTION_KEY};
+use super::wire::{convert, to_input_request, to_result};
+use super::{Server, resources, tasks, unguessable};
+use crate::util::sync::lock;
 
 /// Well inside the minute after which several clients give up on a silent call.
 const HEARTBEAT: Duration = Duration::from_secs(5);
 /// How long `tools/list` waits for exposed tools whose server has never been listed.
 const MAX_LIST_WAIT: Duration = Duration::from_secs(1);
 const MAX_LATE_LIST_WAIT: Duration = Duration::from_mins(1);
-/// Our one key in `inputRequests`.
-const QUESTION_KEY: &str = "question";
 
 type Context = RequestContext<RoleServer>;
 
@@ -43,6 +41,17 @@ pub(crate) struct ClientAddress(pub String);
 #[derive(Clone)]
 pub(crate) struct HungUp(pub CancellationToken);
 
+/// A client up to 2025-11-25 whose session no replica holds.
+#[derive(Clone)]
+pub(crate) struct RoamingClient {
+    pub id: Arc<str>,
+    pub name: String,
+    pub takes_forms: bool,
+    pub takes_urls: bool,
+    /// To the stream of this request's response.
+    pub questions: mpsc::Sender<Elicitation>,
+}
+
 /// One for each stdio connection, HTTP session, or HTTP request outside a session.
 pub(crate) struct Handler {
     server: Arc<Server>,
@@ -50,13 +59,16 @@ pub(crate) struct Handler {
     session: OnceLock<Arc<str>>,
     /// Only for a client that has the servers to itself.
     roots: Option<Arc<ClientRoots>>,
+    toolbox: Option<Toolbox>,
 }
 
 impl ServerHandler for Handler {
     fn get_info(&self) -> ServerConfig {
-        ServerConfig::new(ServerCapabilities::builder().enable_resources().enable_tools().build())
-            .with_server_info(Implementation::new(env!("CARGO_PKG_NAME"), env!("CARGO_PKG_VERSION")))
-            .with_instructions(Toolbox::INSTRUCTIONS)
+        ServerConfig::new(
+            ServerCapabilities::builder().enable_resources().enable_tools().enable_tasks().build(),
+        )
+        .with_server_info(Implementation::new(env!("CARGO_PKG_NAME"), env!("CARGO_PKG_VERSION")))
+        .with_instructions(Toolbox::INSTRUCTIONS)
     }
 
     async fn initialize(
@@ -65,12 +77,9 @@ impl ServerHandler for Handler {
         context: Context,
     ) -> Result<InitializeResult, ErrorData> {
         let mut result = self.negotiate_initialize(&request)?;
-        if self.server.toolbox.exposes_tools() {
-            result.capabilities = ServerCapabilities::builder()
-                .enable_resources()
-                .enable_tools()
-                .enable_tool_list_changed()
-                .build();
+        if let (true, Some(tools)) = (self.toolbox(&context)?.exposes_tools(), &mut result.capabilities.tools)
+        {
+            tools.list_changed = Some(true);
         }
         self.roots.iter().for_each(|roots| roots.meet(request.capabilities.roots.is_some()));
         context.peer.set_peer_info(request);
@@ -92,12 +101,12 @@ impl ServerHandler for Handler {
         context: Context,
     ) -> Result<ListToolsResult, ErrorData> {
         self.roots.iter().for_each(|roots| roots.meet(roots::are_offered(&context)));
-        let tools = self.server.toolbox.definitions(MAX_LIST_WAIT).await;
+        let toolbox = self.toolbox(&context)?;
+        let tools = toolbox.definitions(MAX_LIST_WAIT).await;
         let listed = ListToolsResult::with_all_items(tools.iter().filter_map(convert).collect());
-        if self.server.toolbox.exposes_tools() && self.session.get().is_some() {
-            let server = self.server.clone();
+        if toolbox.exposes_tools() && self.session.get().is_some() {
             tokio::spawn(async move {
-                if server.toolbox.definitions(MAX_LATE_LIST_WAIT).await != tools {
+                if toolbox.definitions(MAX_LATE_LIST_WAIT).await != tools {
                     context.peer.notify_tool_list_changed().await.ok();
                 }
             });
@@ -110,7 +119,7 @@ impl ServerHandler for Handler {
         _: Option<PaginatedRequestParams>,
         context: Context,
     ) -> Result<ListResourcesResult, ErrorData> {
-        let listed = self.server.resources.list(&self.client(&context));
+        let listed = self.server.resources.list(&self.owner(&context, &self.toolbox(&context)?).client);
         Ok(ListResourcesResult::with_all_items(listed.iter().filter_map(convert).collect())
             .with_cache_scope(CacheScope::Private))
     }
@@ -118,9 +127,11 @@ impl ServerHandler for Handler {
     async fn read_resource(
         &self,
         request: ReadResourceRequestParams,
-        _: Context,
+        context: Context,
     ) -> Result<ReadResourceResponse, ErrorData> {
-        let contents = resources::read(self.server.toolbox.executor(), &request.uri).await;
+        let contents = resources::read(self.toolbox(&context)?.executor(), &request.uri)
+            .await
+            .map_err(tasks::unavailable)?;
         let gone = || {
             ErrorData::resource_not_found(
                 "there is no such file, or it is no longer kept",
@@ -140,12 +151,12 @@ impl ServerHandler for Handler {
         {
             return Ok(asking.into());
         }
-        let (client, arrival) = (self.client(&context), context.extensions.remove());
-        let http = context.extensions.get::<axum::http::request::Parts>();
-        let hung_up = http
-            .and_then(|parts| parts.extensions.get())
-            .map(|HungUp(token)| token.clone())
-            .unwrap_or_default();
+        let (toolbox, arrival) = (self.toolbox(&context)?, context.extensions.remove());
+        let owner = self.owner(&context, &toolbox);
+        let (client, hung_up) = (
+            owner.client.clone(),
+            from_http(&context).map(|HungUp(token)| token.clone()).unwrap_or_default(),
+        );
         let (_answered, gave_up) = (hung_up.clone().drop_guard(), context.ct.child_token());
         let watch = self.server.abandoned.watch(&client, gave_up.clone());
         let mut task = match request.request_state {
@@ -155,17 +166,22 @@ impl ServerHandler for Handler {
             }
             None => CallTask::start(
                 &self.server,
-                &client_name(&context),
+                toolbox.client(&client_name(&context)).trace_context(trace_context(&context)),
                 request.name.into(),
                 request.arguments.unwrap_or_default(),
                 arrival,
             ),
             Some(handle) => {
-                let (task, question) =
-                    self.server.suspended.take(&handle, &request.name).ok_or_else(expired)?;
-                match request.input_responses.and_then(|mut answers| answers.remove(QUESTION_KEY)) {
+                let answer = request.input_responses.and_then(|mut answers| answers.remove(QUESTION_KEY));
+                let Some((task, question)) = self.server.suspended.take(&handle, &owner, &request.name)
+                else {
+                    return suspended::forward(&owner.executor, &handle, &request.name, answer)
+                        .await
+                        .ok_or_else(expired);
+                };
+                match answer {
                     Some(answer) => drop(question.answer.send(answer)),
-                    None => return Ok(self.ask_by_reply(&client, task, question)),
+                    None => return Ok(suspended::suspend(&self.server, &owner, task, question).into()),
                 }
                 task
             }
@@ -179,7 +195,7 @@ impl ServerHandler for Handler {
             reply = &mut task.reply => Stop::Finished(reply),
         };
         match stop {
-            Stop::Asked(question) => Ok(self.ask_by_reply(&client, task, question)),
+            Stop::Asked(question) => Ok(suspended::suspend(&self.server, &owner, task, question).into()),
             Stop::Finished(reply) => {
                 drop(watch);
                 let reply = reply.map_err(|error| ErrorData::internal_error(error.to_string(), None))?;
@@ -189,12 +205,17 @@ impl ServerHandler for Handler {
                         runs.push(report.first_id.clone());
                     }
                 }
+                if let Some(id) = &reply.started
+                    && context.client_capabilities().is_some_and(|capabilities| capabilities.supports_tasks())
+                {
+                    return Ok(CreateTaskResult::new(tasks::started(id.clone())).into());
+                }
                 if reply.no_such_tool {
                     return Err(ErrorData::invalid_params(reply.text(), None));
                 }
                 let notes = self.server.abandoned.take_notes(&client).await;
                 for note in &notes {
-                    self.server.toolbox.executor().mark_told(&note.run).await;
+                    owner.executor.mark_told(&note.run).await;
                 }
                 Ok(to_result(reply, notes.into_iter().map(|note| note.text).collect()).into())
             }
@@ -207,6 +228,21 @@ impl ServerHandler for Handler {
             }
         }
     }
+
+    async fn get_task(&self, request: GetTaskParams, context: Context) -> Result<GetTaskResult, ErrorData> {
+        let takes_forms = can_answer(&context, &Value::Null);
+        tasks::get(self.toolbox(&context)?.executor(), &request.task_id, takes_forms)
+            .await
+            .map(GetTaskResult::new)
+    }
+
+    async fn update_task(&self, request: UpdateTaskParams, context: Context) -> Result<(), ErrorData> {
+        tasks::update(self.toolbox(&context)?.executor(), &request.task_id, request.input_responses).await
+    }
+
+    async fn cancel_task(&self, request: CancelTaskParams, context: Context) -> Result<(), ErrorData> {
+        tasks::cancel(self.toolbox(&context)?.executor(), &request.task_id).await
+    }
 }
 
 /// Why a request stops waiting for its call.
@@ -218,23 +254,31 @@ enum Stop {
 
 impl Handler {
     pub fn new(server: Arc<Server>) -> Self {
-        Self { server, session: OnceLock::new(), roots: None }
+        Self { server, session: OnceLock::new(), roots: None, toolbox: None }
     }
 
     /// Also passes the client's roots on to the upstream servers.
-    pub fn for_only_client(server: Arc<Server>) -> Self {
-        Self { roots: Some(ClientRoots::new(server.toolbox.executor().clone())), ..Self::new(server) }
+    pub fn for_only_client(server: Arc<Server>, toolbox: Toolbox) -> Self {
+        Self {
+            roots: Some(ClientRoots::new(server.executor.clone())),
+            toolbox: Some(toolbox),
+            ..Self::new(server)
+        }
     }
 
     /// A name that stays the same from one request of a client to its next.
-    fn client(&self, context: &Context) -> Arc<str> {
-        self.session.get().cloned().unwrap_or_else(|| {
-            let http = context.extensions.get::<axum::http::request::Parts>();
-            let Some(ClientAddress(address)) = http.and_then(|parts| parts.extensions.get()) else {
-                return "stdio".into();
-            };
-            format!("{address} {}", client_name(context)).into()
-        })
+    fn owner(&self, context: &Context, toolbox: &Toolbox) -> Owner {
+        let session = self.session.get().or(from_http(context).map(|RoamingClient { id, .. }| id));
+        let client = match (session, from_http(context)) {
+            (Some(session), _) => session.to_string(),
+            (None, Some(ClientAddress(address))) => format!("{address} {}", client_name(context)),
+            (None, None) => "stdio".into(),
+        };
+        let executor = toolbox.executor().clone();
+        Owner {
+            client: format!("{:?} {client}", executor.user().map(wasm_exec::User::name)).into(),
+            executor,
+        }
     }
 
     /// Puts questions to a client that takes requests. Returns the first that needs a reply instead.
@@ -247,7 +291,9 @@ impl Handler {
             if !can_answer(context, &question.params) {
                 continue;
             }
-            if context.protocol_version().is_none_or(|version| version.has_initialize()) {
+            if let Some(RoamingClient { questions, .. }) = from_http(context) {
+                questions.send(question).await.ok();
+            } else if context.protocol_version().is_none_or(|version| version.has_initialize()) {
                 ask_by_request(context, question).await;
             } else if !self.server.suspended.is_full() && to_input_request(&question.params).is_some() {
                 return question;
@@ -256,17 +302,29 @@ impl Handler {
         std::future::pending().await
     }
 
-    fn ask_by_reply(&self, client: &Arc<str>, task: CallTask, question: Elicitation) -> CallToolResponse {
-        let requests =
-            to_input_request(&question.params).map(|request| [(QUESTION_KEY.into(), request)].into());
-        let handle = suspended::suspend(&self.server, client, task, question);
-        InputRequiredResult::new(requests, Some(handle)).into()
+    /// That of whoever asks. Over HTTP each request brings its own.
+    fn toolbox(&self, context: &Context) -> Result<Toolbox, ErrorData> {
+        let toolbox = self.toolbox.as_ref().or_else(|| from_http(context)).cloned();
+        toolbox.ok_or_else(|| ErrorData::internal_error("the request belongs to nobody", None))
     }
+}
+
+fn from_http<T: Send + Sync + 'static>(context: &Context) -> Option<&T> {
+    context.extensions.get::<axum::http::request::Parts>()?.extensions.get()
+}
+
+/// `_meta` comes before the headers, since a gateway may have a trace of its own.
+fn trace_context(context: &Context) -> Option<TraceContext> {
+    let field = |key: &str| context.meta.get(key).and_then(Value::as_str);
+    field("traceparent")
+        .and_then(|parent| TraceContext::parse(parent, field("tracestate")))
+        .or_else(|| from_http(context).cloned())
 }
 
 /// What the client calls itself, which stays the same over a restart.
 fn client_name(context: &Context) -> String {
     let name = match (context.meta.client_info(), context.peer.peer_info()) {
+        _ if let Some(RoamingClient { name, .. }) = from_http(context) => name.clone(),
         (Some(client), _) => client.name,
         (None, Some(greeting)) => greeting.client_info.name.clone(),
         (None, None) => String::new(),
@@ -281,6 +339,9 @@ fn expired() -> ErrorData {
 }
 
 fn can_answer(context: &Context, params: &Value) -> bool {
+    if let Some(RoamingClient { takes_forms, takes_urls, .. }) = from_http(context) {
+        return *if params["mode"] == "url" { takes_urls } else { takes_forms };
+    }
     context.client_capabilities().and_then(|capabilities| capabilities.elicitation).is_some_and(|modes| {
         // A client that names no mode takes forms.
         if params["mode"] == "url" {
@@ -334,27 +395,4 @@ async fn relay_progress(context: &Context, messages: &mut mpsc::Receiver<String>
         }
     }
     std::future::pending().await
-}
-
-fn to_input_request(params: &Value) -> Option<InputRequest> {
-    convert(params).map(|params| InputRequest::Elicitation(ElicitRequest::new(params)))
-}
-
-fn to_result(reply: Reply, notes: Vec<String>) -> CallToolResult {
-    let unreadable = || ContentBlock::text("[a block that is not valid MCP content was left out]");
-    let blocks = reply.blocks.iter().map(|block| convert(block).unwrap_or_else(unreadable));
-    let text = reply.text.into_iter().map(ContentBlock::text);
-    let mut result = CallToolResult::success(text.chain(blocks).collect());
-    result.is_error = Some(reply.is_error);
-    // Some clients drop the text beside structured content, and the notes must be read.
-    if notes.is_empty() {
-        result.structured_content = reply.structured;
-    }
-    result.content.extend(notes.into_iter().map(ContentBlock::text));
-    result
-}
-
-/// By way of text, because serde cannot take a very large number from a `Value` into a tagged enum.
-fn convert<T: DeserializeOwned>(value: &impl Serialize) -> Option<T> {
-    serde_json::from_slice(&serde_json::to_vec(value).ok()?).ok()
 }

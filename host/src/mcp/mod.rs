@@ -11,23 +11,27 @@ mod resources;
 mod roots;
 pub(crate) mod stdio;
 mod suspended;
+mod tasks;
+mod wire;
 
 use std::sync::{Arc, Mutex};
 
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
-use wasm_exec::Toolbox;
+use wasm_exec::Executor;
 
 use self::abandoned::Abandoned;
+#[cfg(feature = "http")]
+pub(crate) use self::call_task::Elicitation;
 pub(crate) use self::handler::Handler;
 #[cfg(feature = "http")]
-pub(crate) use self::handler::{ClientAddress, HungUp};
+pub(crate) use self::handler::{ClientAddress, HungUp, RoamingClient};
 use self::resources::Resources;
 use self::suspended::SuspendedCalls;
 
 /// What all connections share.
 pub(crate) struct Server {
-    toolbox: Toolbox,
+    executor: Executor,
     suspended: SuspendedCalls,
     abandoned: Abandoned,
     resources: Resources,
@@ -39,9 +43,9 @@ pub(crate) struct Server {
 }
 
 impl Server {
-    pub fn new(toolbox: Toolbox) -> Arc<Self> {
+    pub fn new(executor: Executor) -> Arc<Self> {
         Arc::new(Self {
-            toolbox,
+            executor,
             suspended: SuspendedCalls::default(),
             abandoned: Abandoned::default(),
             resources: Resources::default(),
@@ -53,7 +57,7 @@ impl Server {
 
     /// Cancels the calls under way and waits for them, so that their journals are whole.
     pub async fn close(&self) {
-        self.toolbox.executor().close();
+        self.executor.close();
         self.closing.cancel();
         self.calls.close();
         self.calls.wait().await;
@@ -61,6 +65,6 @@ impl Server {
 }
 
 /// 128 random bits in hexadecimal.
-fn unguessable() -> String {
+pub(crate) fn unguessable() -> String {
     hex::encode(crate::util::disk::random_bytes::<16>())
 }

@@ -37,14 +37,14 @@ impl Resources {
 }
 
 /// One item of `contents`.
-pub(super) async fn read(executor: &Executor, uri: &str) -> Option<Value> {
-    let (run, name) = uri.strip_prefix("wasm-exec://runs/")?.split_once("/files/")?;
-    let name = percent_decode_str(name).decode_utf8().ok()?;
-    let data = executor.read_file(run, &name).await?;
-    Some(match str::from_utf8(&data) {
+pub(super) async fn read(executor: &Executor, uri: &str) -> std::io::Result<Option<Value>> {
+    let (run, name) =
+        uri.strip_prefix("wasm-exec://runs/").and_then(|rest| rest.split_once("/files/")).unwrap_or_default();
+    let name = percent_decode_str(name).decode_utf8_lossy();
+    Ok(executor.read_file(run, &name).await?.map(|data| match str::from_utf8(&data) {
         Ok(text) => json!({"uri": uri, "mimeType": mime_type(&name), "text": text}),
         Err(_) => json!({"uri": uri, "mimeType": mime_type(&name), "blob": BASE64_STANDARD.encode(&data)}),
-    })
+    }))
 }
 
 fn mime_type(name: &str) -> &'static str {

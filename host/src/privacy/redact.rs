@@ -34,6 +34,15 @@ impl Redactor {
         Self(RwLock::new(State { matcher: Matcher::new(&credentials), credentials }))
     }
 
+    /// One that also knows the credentials of these servers.
+    pub fn with(&self, servers: &[ServerConfig]) -> Self {
+        let (mut credentials, state) =
+            (credentials::find(servers), self.0.read().unwrap_or_else(PoisonError::into_inner));
+        credentials.secrets.extend(state.credentials.secrets.iter().cloned());
+        credentials.labelled.extend(state.credentials.labelled.iter().cloned());
+        Self(RwLock::new(State { matcher: Matcher::new(&credentials), credentials }))
+    }
+
     /// Adds OAuth tokens. Earlier ones stay known, because a replaced token may still be valid.
     pub fn learn(&self, mut tokens: Vec<Secret>) {
         {

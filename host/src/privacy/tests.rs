@@ -203,7 +203,11 @@ fn redacts_keys_numbers_and_overlaps_and_refuses_the_marker() {
 
 fn masker(home: Option<&Home>) -> Masker {
     let rules = json!(["email", "phone", "card", {"name": "employee", "pattern": "E\\d{6}"}]);
-    Masker::new(&serde_json::from_value::<Vec<MaskRule>>(rules).unwrap(), home).unwrap()
+    Masker::new(
+        &serde_json::from_value::<Vec<MaskRule>>(rules).unwrap(),
+        &crate::store::Store::embedded(home, false),
+    )
+    .unwrap()
 }
 
 /// Tokens without their digests.
@@ -395,8 +399,9 @@ fn a_run_keeps_its_values_and_the_process_forgets_its_oldest() {
 fn tokens_are_stable_for_one_home() {
     let folder = tempfile::tempdir().unwrap();
     let home = Home::under(folder.path());
+    let store = crate::store::Store::embedded(Some(&home), false);
     let token = |home| masker(home).mask_text("a@b.example", "s", &Vault::new(None)).unwrap();
-    assert!(Masker::new(&[], Some(&home)).is_ok() && !home.data.exists());
+    assert!(Masker::new(&[], &store).is_ok() && !home.data.exists());
     assert_eq!(token(Some(&home)), token(Some(&home)));
     assert_ne!(token(Some(&home)), token(None));
 
@@ -406,7 +411,7 @@ fn tokens_are_stable_for_one_home() {
     std::fs::write(&path, format!(r#"{{"version":1,"key":"{}"}}"#, "01".repeat(32))).unwrap();
     assert_eq!(token(Some(&home)), "[masked:EMAIL:04624c65cca4dd8f]");
     std::fs::write(&path, r#"{"version":2}"#).unwrap();
-    let error = Masker::new(&[MaskRule::Email], Some(&home)).err().unwrap();
+    let error = Masker::new(&[MaskRule::Email], &store).err().unwrap();
     assert!(format!("{error:#}").contains("version 2"));
 }
 

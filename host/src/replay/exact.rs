@@ -24,6 +24,14 @@ impl ExactReplay {
         Self { events: run.events.iter().cloned().collect(), stop: run.end.stop().map(|(_, reason)| reason) }
     }
 
+    pub fn of(events: Vec<Event>) -> Self {
+        Self { events: events.into(), stop: None }
+    }
+
+    pub fn is_over(&self) -> bool {
+        self.events.is_empty()
+    }
+
     /// The error for a script that did `actual` where the trace has something else.
     fn departure(&self, subject: &str, actual: &str) -> RunError {
         let only_closing_is_left = self.events.iter().all(|event| matches!(event, Event::Abandon { .. }));

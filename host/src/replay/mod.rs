@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
-use self::exact::ExactReplay;
+pub(crate) use self::exact::ExactReplay;
 use self::matching::MatchingReplay;
 use crate::journal::{RecordedRun, Trace};
 use crate::report::{ErrorKind, Report, RunError};
@@ -152,18 +152,19 @@ fn other_packages_note(recorded: Option<&PackageSet>, present: Option<&PackageSe
 }
 
 /// Brings a session's instance back from the lines of its executions, however long that takes.
+/// With `instance`, they are those that it has missed.
 pub(crate) async fn restore(
     sandbox: &Arc<Sandbox>,
     header: &Header,
     language: Language,
     executions: &[Arc<str>],
+    mut instance: Option<Instance>,
 ) -> Result<Instance, RunError> {
     // Fuel bounds it: each execution burns what it did before, or diverges.
     let stopper = Stopper::new(Duration::MAX, CancellationToken::new());
     let replayer =
         Replayer { sandbox, runtime: sandbox.prepare(&header.runtime(language)).await?, header, stopper };
     let header_line = Event::Trace(header.clone()).to_line();
-    let mut instance = None;
     for lines in executions {
         let trace =
             disk::blocking(|| Trace::parse(&format!("{header_line}{lines}"))).map_err(RunError::host)?;

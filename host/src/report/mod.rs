@@ -207,6 +207,9 @@ pub struct CallRecord {
     /// The start of its arguments, so that a reader can tell calls to one tool apart.
     #[serde(skip)]
     pub arguments: String,
+    /// Whether `server` and `tool` name a real tool, and are not just what the script wrote.
+    #[serde(skip)]
+    pub was_resolved: bool,
     #[serde(skip)]
     pub(crate) read_only: bool,
     /// What the script was given, as JSON if it was small, or else an empty value of the same kind.

@@ -15,14 +15,17 @@ use crate::broker::{Access, Recorded};
 use crate::journal::Moment;
 use crate::report::UnsettledCall;
 use crate::store::appender::Appender;
-use crate::store::resume::{Header, Line, Outcome, Record, RecordedCall, to_line};
+use crate::store::resume::{Header, Line, Outcome, Record, RecordedCall};
 use crate::store::session::VaultEntry;
+use crate::store::{Collection, to_line};
 use crate::tool::{Failure, FailureKind};
 use crate::util::sync::lock;
 use crate::util::units::MIB;
 use crate::util::{disk, json};
-use crate::world::{Answer, Micros};
+use crate::world::{Answer, Micros, Target};
 
+/// Enough to show how two calls differ. They are compared by their fingerprints.
+const MAX_ARGUMENT_BYTES: usize = 4096;
 /// Past this a record keeps no more results of reads, which are made again, and no more times.
 const MAX_BYTES_FOR_READS: usize = 32 * MIB;
 /// Past this it keeps only the fact of each write.
@@ -30,7 +33,8 @@ const MAX_BYTES_FOR_WRITES: usize = 128 * MIB;
 
 pub(super) struct Log {
     lines: Appender<Record>,
-    pub is_on_disk: bool,
+    pub is_lasting: bool,
+    is_shared: bool,
     access: Arc<Access>,
     state: Mutex<State>,
 }
@@ -43,6 +47,7 @@ struct State {
     /// Whether the record is in the store, where others can find it.
     is_stored: bool,
     has_done_something: bool,
+    has_written: bool,
     unsettled: BTreeMap<u32, UnsettledCall>,
     vault: Vec<VaultEntry>,
 }
@@ -57,7 +62,7 @@ impl Log {
     /// `stored_bytes` is the length of the record so far.
     pub fn new(
         record: Record,
-        is_on_disk: bool,
+        place: &Collection,
         stored_bytes: usize,
         earlier: &EarlierTries,
         access: Arc<Access>,
@@ -70,7 +75,13 @@ impl Log {
             unsettled: earlier.unsettled(),
             ..State::default()
         };
-        Self { lines: Appender::new(record), is_on_disk, access, state: Mutex::new(state) }
+        Self {
+            lines: Appender::new(record),
+            is_lasting: place.is_lasting(),
+            is_shared: place.is_shared(),
+            access,
+            state: Mutex::new(state),
+        }
     }
 
     pub fn next_number(&self) -> u32 {
@@ -83,6 +94,23 @@ impl Log {
         let mut state = lock(&self.state);
         state.last_order += 1;
         state.last_order
+    }
+
+    pub fn describe(
+        &self,
+        target: Target,
+        fingerprint: String,
+        arguments: &Value,
+        number: Option<u32>,
+    ) -> RecordedCall {
+        RecordedCall {
+            number: number.unwrap_or_else(|| self.next_number()),
+            order: self.next_order(),
+            target,
+            fingerprint,
+            arguments: json::abridge(arguments, MAX_ARGUMENT_BYTES),
+            replaces: None,
+        }
     }
 
     pub fn held_bytes(&self) -> usize {
@@ -110,13 +138,18 @@ impl Log {
     pub fn before_write(&self, call: RecordedCall) -> Option<Recorded> {
         lock(&self.state).unsettled.insert(call.number, unsettled(&call));
         self.push(&Line::Call(call));
-        if !self.is_on_disk {
+        if !self.is_lasting {
             return None;
         }
         lock(&self.state).is_stored = true;
-        let refusal = |error| {
+        let fix = if self.is_shared {
+            "try again soon"
+        } else {
+            "free some space, or set `wasmExec.journals` to `memory`"
+        };
+        let refusal = move |error| {
             let message = format!(
-                "this write was not sent, because the record that makes it safe to retry cannot be written: {error}; free some space, or set `wasmExec.journals` to `memory`"
+                "this write was not sent, because the record that makes it safe to retry cannot be written: {error}; {fix}"
             );
             Failure::new(FailureKind::Unavailable, message)
         };
@@ -132,6 +165,7 @@ impl Log {
                 result.take_if(|result| state.total_bytes + json::size(result) > room);
             }
             state.has_done_something |= !matches!(outcome, Outcome::NoEffect(_));
+            state.has_written |= !answer.target.read_only;
             let was_announced = match outcome {
                 Outcome::Unknown(_) => state.unsettled.insert(number, unsettled(&call)),
                 _ => state.unsettled.remove(&number),
@@ -159,13 +193,19 @@ impl Log {
     /// counts as interrupted.
     pub fn finish(&self, is_needed: bool, has_failed: bool, is_told: bool, at: Micros) -> Ending {
         let state = std::mem::take(&mut *lock(&self.state));
-        let is_kept = is_needed || has_failed && state.has_done_something || !is_told && state.is_stored;
+        let mut is_kept = is_needed || has_failed && state.has_done_something || !is_told && state.is_stored;
         if is_kept {
             self.push(&Line::End { at });
             if is_told {
                 self.push(&Line::Closed);
             }
-            disk::blocking(|| self.lines.with_sink(Record::keep));
+            if self.is_shared && !state.is_stored && !state.has_written {
+                // A run that only read does not wait for the database. Without this, a retry just reads again.
+                let lines = self.lines.clone();
+                tokio::task::spawn_blocking(move || lines.with_sink(Record::keep));
+            } else {
+                is_kept = disk::blocking(|| self.lines.with_sink(Record::keep));
+            }
         } else if state.is_stored {
             disk::blocking(|| self.lines.with_sink(|record, _| record.delete()));
         } else {

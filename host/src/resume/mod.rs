@@ -12,7 +12,6 @@ mod refusal;
 mod world;
 
 use std::collections::{HashMap, HashSet};
-use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
@@ -24,14 +23,17 @@ use self::matcher::Matcher;
 use self::notes::{Progress, notes};
 use self::world::{Earlier, ResumableWorld};
 use crate::broker::Access;
+use crate::journal::Moment;
 use crate::live::LiveWorld;
 use crate::report::{InterruptedRun, Report, RunError};
-use crate::store::resume::{Header, Line, Records, Unavailable, VERSION, to_line};
+use crate::store::resume::{Header, Line, RecordedCall, Records, Unavailable, VERSION};
 use crate::store::session::VaultEntry;
-use crate::util::disk;
+use crate::store::trace::Event;
+use crate::store::{Store, to_line};
 use crate::util::sync::lock;
 use crate::util::text::clip;
-use crate::world::{Origin, World};
+use crate::util::{disk, json};
+use crate::world::{Origin, Target, World};
 
 /// Clients choose their own names.
 const MAX_REMEMBERED_CLIENTS: usize = 1024;
@@ -70,8 +72,9 @@ pub(crate) struct Attempt {
 }
 
 impl Resumes {
-    pub fn new(folder: Option<PathBuf>, servers: String) -> Arc<Self> {
-        Arc::new(Self { records: Records::new(folder), servers, look_until: Mutex::default() })
+    pub fn new(store: &Store, servers: String, earlier: Option<&Self>) -> Arc<Self> {
+        let records = earlier.map_or_else(|| Records::new(store), |earlier| earlier.records.clone());
+        Arc::new(Self { records, servers, look_until: Mutex::default() })
     }
 
     pub fn first_try(
@@ -82,7 +85,7 @@ impl Resumes {
         access: &Arc<Access>,
     ) -> Attempt {
         let (id, earlier) = (access.run_id().to_owned(), EarlierTries::default());
-        let log = Log::new(self.records.create(&id), self.records.is_on_disk(), 0, &earlier, access.clone());
+        let log = Log::new(self.records.create(&id), self.records.place(), 0, &earlier, access.clone());
         log.push_header(&Header {
             version: VERSION,
             servers: self.servers.clone(),
@@ -111,6 +114,7 @@ impl Resumes {
         let (mut record, lines) = disk::blocking(|| self.records.open(id)).map_err(|why| match why {
             Unavailable::InUse => refusal("a try of it is still running; wait for that, and send this again"),
             Unavailable::Unknown => start_over("it is unknown or has expired"),
+            Unavailable::Store(error) => refusal(&error.to_string()),
         })?;
         let read = disk::blocking(|| read(&lines)).filter(|(header, _)| header.servers == self.servers);
         let judged = read
@@ -120,9 +124,9 @@ impl Resumes {
                 Ok((header, earlier, verdicts))
             });
         let (header, mut earlier, verdicts) =
-            judged.inspect_err(|_| disk::blocking(|| record.keep(Vec::new())))?;
+            judged.inspect_err(|_| _ = disk::blocking(|| record.keep(Vec::new())))?;
 
-        let log = Log::new(record, self.records.is_on_disk(), lines.len(), &earlier, access.clone());
+        let log = Log::new(record, self.records.place(), lines.len(), &earlier, access.clone());
         verdicts.iter().for_each(|verdict| log.push(verdict));
         let earlier_vault = std::mem::take(&mut earlier.vault);
         access.vault.restore(earlier_vault.clone());
@@ -136,7 +140,10 @@ impl Resumes {
 
     /// The runs of this client that an earlier process left without a reply. Each is handed out once.
     pub async fn take_interrupted(self: &Arc<Self>, client: String) -> Vec<InterruptedRun> {
-        if !self.records.is_on_disk() || !self.should_look(&client) {
+        // Another replica can stop at any time.
+        if !self.records.place().is_shared()
+            && (!self.records.place().is_lasting() || !self.should_look(&client))
+        {
             return Vec::new();
         }
         let resumes = self.clone();
@@ -238,6 +245,44 @@ impl Attempt {
         Box::new(ResumableWorld { live, access, log, progress, earlier, calls: Default::default(), now: 0 })
     }
 
+    /// Makes the record of a run that was not resumable while it ran, from its events.
+    pub fn adopt(&self, events: &[Event], vault: Vec<VaultEntry>) {
+        let (log, mut made, mut now) = (&self.log, HashMap::new(), 0);
+        log.push(&Line::Vault(vault));
+        for event in events {
+            now = event.time().unwrap_or(now);
+            match *event {
+                Event::Clock { from, at } => log.push_if_room(&Line::Clock { from, at }),
+                Event::Timer { deadline, at } => {
+                    log.push_if_room(&Line::Timer { deadline, order: log.next_order(), at })
+                }
+                Event::Call { id, ref call } => {
+                    made.insert(
+                        id,
+                        log.describe(
+                            Target::unresolved(call),
+                            json::fingerprint(&call.arguments),
+                            &call.arguments,
+                            None,
+                        ),
+                    );
+                }
+                Event::Answer { id, ref answer, .. } | Event::Abandon { id, ref answer }
+                    if let Some(call) = made.remove(&id) =>
+                {
+                    let ended = Moment { order: log.next_order(), at: now };
+                    log.answer(
+                        RecordedCall { target: answer.target.clone(), ..call },
+                        ended,
+                        &answer.clone().into(),
+                    );
+                }
+                _ => {}
+            }
+        }
+        lock(&self.progress).time = now;
+    }
+
     /// The real values behind every token that the script may hold.
     pub fn vault(&self) -> Vec<VaultEntry> {
         [self.earlier_vault.clone(), self.log.vault()].concat()
@@ -250,7 +295,7 @@ impl Attempt {
         let progress = std::mem::take(&mut *lock(&self.progress));
         // A resumed run is kept even if it succeeded, so that sending it twice repeats nothing.
         let ending = self.log.finish(self.first_try.is_some(), !report.ok, is_told, progress.time);
-        if ending.is_kept && !report.ok && (self.log.is_on_disk || !is_last) {
+        if ending.is_kept && !report.ok && (self.log.is_lasting || !is_last) {
             (report.resume, report.unsettled) = (Some(self.id.clone()), ending.unsettled);
         }
         if self.first_try.is_some() && self.earlier.is_none() {

@@ -26,8 +26,6 @@ use crate::world::{
     Answer, Call, CallId, FileHandle, FileOp, FileResult, Micros, Question, Reply, Target, Until, Wake, World,
 };
 
-/// Enough to show how two calls differ. They are compared by their fingerprints.
-const MAX_ARGUMENT_BYTES: usize = 4096;
 /// Before a refusal ends the run, the calls under way get this long, so that they are not left in doubt.
 const MAX_WIND_DOWN: Duration = Duration::from_secs(5);
 const AT_ONCE: Moment = Moment { order: 0, at: 0 };
@@ -68,23 +66,6 @@ impl ResumableWorld {
     /// Until the earlier writes are matched the clock stays in the past, since they may hold its times.
     fn is_in_the_past(&self) -> bool {
         self.earlier.as_ref().is_some_and(|earlier| earlier.matcher.has_unmatched_writes())
-    }
-
-    fn describe(
-        &self,
-        target: Target,
-        fingerprint: String,
-        arguments: &Value,
-        number: Option<u32>,
-    ) -> RecordedCall {
-        RecordedCall {
-            number: number.unwrap_or_else(|| self.log.next_number()),
-            order: self.log.next_order(),
-            target,
-            fingerprint,
-            arguments: json::abridge(arguments, MAX_ARGUMENT_BYTES),
-            replaces: None,
-        }
     }
 
     async fn send(&mut self, id: CallId, call: Call, recorded: RecordedCall, ended_before: Option<Moment>) {
@@ -196,7 +177,7 @@ impl World for ResumableWorld {
     async fn start(&mut self, id: CallId, call: Call) -> Result<(), RunError> {
         let fingerprint = json::fingerprint(&call.arguments);
         let Some(Earlier { matcher, .. }) = &mut self.earlier else {
-            let recorded = self.describe(Target::unresolved(&call), fingerprint, &call.arguments, None);
+            let recorded = self.log.describe(Target::unresolved(&call), fingerprint, &call.arguments, None);
             self.send(id, call, recorded, None).await;
             return Ok(());
         };
@@ -221,7 +202,7 @@ impl World for ResumableWorld {
                 if !target.read_only {
                     matcher.note_write(&target, again.is_none_or(|(_, ended)| ended.is_none()));
                 }
-                let recorded = self.describe(target, fingerprint, &call.arguments, None);
+                let recorded = self.log.describe(target, fingerprint, &call.arguments, None);
                 let recorded = RecordedCall { replaces: again.map(|(number, _)| number), ..recorded };
                 self.send(id, call, recorded, again.and_then(|(_, ended)| ended)).await;
                 return Ok(());
@@ -231,7 +212,7 @@ impl World for ResumableWorld {
                 let (like, is_unknown) = (like.call.clone(), like.is_unknown());
                 let refused = RecordedCall {
                     replaces,
-                    ..self.describe(target.clone(), fingerprint, &call.arguments, number)
+                    ..self.log.describe(target.clone(), fingerprint, &call.arguments, number)
                 };
                 let refusal = refusal::might_repeat(&refused, &like, is_unknown);
                 self.log.push(&Line::Refused { call: refused, like: like.number });

@@ -75,6 +75,7 @@ impl Ledger {
             start_us: now,
             end_us: now,
             arguments: clip(&arguments, SHOWN_ARGUMENT_BYTES).into_owned(),
+            was_resolved: false,
             read_only: false,
             result: String::new(),
         });
@@ -186,6 +187,7 @@ impl Ledger {
         let Some(answer) = answer else { return Some(call) };
         record.server.clone_from(&answer.target.server);
         record.tool.clone_from(&answer.target.tool);
+        record.was_resolved = answer.target.returns.is_some();
         record.read_only = answer.target.read_only;
         record.ok = answer.succeeded();
         let kind = answer.outcome.as_ref().err().map_or(FailureKind::Failed, |failure| failure.kind);

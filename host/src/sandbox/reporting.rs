@@ -10,7 +10,7 @@ use super::{Capture, Execution, ScriptValue};
 use crate::discovery::Shape;
 use crate::report::{Report, RunError, Usage};
 use crate::script::{Language, Limits};
-use crate::store::cache::BoundedCache;
+use crate::store::outputs::Outputs;
 use crate::tool::content;
 use crate::tool::remarks::Remarks;
 use crate::util::text::clip;
@@ -36,7 +36,7 @@ pub(crate) fn report(
     origin: &Origin,
     limits: &Limits,
     language: Language,
-    cache: Option<&BoundedCache>,
+    cache: Option<&Outputs>,
 ) -> Report {
     let Execution { value, error, output, calls, .. } = execution;
     let mut report = Report {
@@ -157,7 +157,7 @@ fn share(mut room: usize, wanted: [usize; 3]) -> [usize; 3] {
 }
 
 #[expect(clippy::disallowed_methods, reason = "a script learns a handle only from its own source")]
-fn keep_whole(name: &str, capture: Capture, language: Language, cache: &BoundedCache) -> String {
+fn keep_whole(name: &str, capture: Capture, language: Language, cache: &Outputs) -> String {
     let size = units::show_size(capture.total_bytes());
     let Some(text) = capture.into_whole().filter(|text| text.len() <= MAX_KEPT_BYTES) else {
         return format!(

@@ -116,11 +116,30 @@ pub struct LimitSettings {
     pub total_memory: Option<usize>,
     /// HTTP requests that may queue for a run before the next is turned away.
     pub max_queued: Option<usize>,
+    /// One user's runs that are under way at once. The default is half of `max_runs`.
+    pub max_runs_per_user: Option<std::num::NonZeroU16>,
+    /// Wall time of a background run, its waits included.
+    #[serde(deserialize_with = "units::duration")]
+    pub background_timeout: Option<Duration>,
+    /// One user's background runs that are not over.
+    pub max_background: Option<usize>,
 }
 
 impl LimitSettings {
     pub(crate) fn max_in_flight(&self) -> usize {
         self.max_in_flight.map_or(32, |limit| limit.get().into())
+    }
+
+    pub(crate) fn max_runs_per_user(&self) -> usize {
+        self.max_runs_per_user.map_or(self.max_runs().div_ceil(2), |limit| limit.get().into())
+    }
+
+    pub(crate) fn background_timeout(&self) -> Duration {
+        self.background_timeout.unwrap_or(Duration::from_hours(24))
+    }
+
+    pub(crate) fn max_background(&self) -> usize {
+        self.max_background.unwrap_or(20_000)
     }
 
     /// `max_runs`, or its default.

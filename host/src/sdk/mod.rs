@@ -185,7 +185,7 @@ impl Server {
             "readFile" => {
                 let FileName { run, name } = message.parse()?;
                 async move {
-                    let data = executor.read_file(&run, &name).await;
+                    let data = executor.read_file(&run, &name).await?;
                     let data = data.with_context(|| format!("`{name}` is no longer kept"))?;
                     Ok(to_raw_value(&BASE64_STANDARD.encode(data))?)
                 }

@@ -6,7 +6,7 @@ mod state;
 mod warm;
 
 use std::collections::HashMap;
-use std::path::PathBuf;
+use std::path::Path;
 use std::sync::{Arc, Mutex, Weak};
 use std::time::Duration;
 
@@ -14,11 +14,12 @@ use futures::FutureExt;
 use futures::future::BoxFuture;
 use tokio::sync::{OwnedMutexGuard, Semaphore};
 
-pub(crate) use self::state::Session;
+pub(crate) use self::state::{NotKept, Session};
 use crate::config::SessionSettings;
 use crate::report::RunError;
 use crate::sandbox::Sandbox;
-use crate::store::session::{TOO_MANY, TOO_OLD, sweep};
+use crate::store::session::{SessionLog, TOO_MANY, TOO_OLD, sweep};
+use crate::store::{Area, Collection, Store, owner_id};
 use crate::util::disk;
 use crate::util::sync::lock;
 use crate::util::units::MIB;
@@ -38,10 +39,8 @@ pub(crate) struct Sessions {
 
 struct Rules {
     sandbox: Arc<Sandbox>,
-    /// `None` keeps journals off the disk.
-    folder: Option<PathBuf>,
-    /// A digest of the servers, policy and grants.
-    config: String,
+    /// Ends the name of each session's journal.
+    suffix: String,
     max_count: usize,
     max_bytes: usize,
     max_age: Duration,
@@ -55,19 +54,22 @@ impl Sessions {
     pub fn new(
         sandbox: &Arc<Sandbox>,
         settings: &SessionSettings,
-        folder: Option<PathBuf>,
-        config: String,
+        store: &Store,
+        project: &Path,
     ) -> Arc<Self> {
         let rules = Rules {
             sandbox: sandbox.clone(),
             max_count: settings.max_count(),
-            max_bytes: settings.max_size.unwrap_or(if folder.is_some() { 128 * MIB } else { 32 * MIB }),
+            max_bytes: settings.max_size.unwrap_or(if store.collection(Area::Sessions).is_lasting() {
+                128 * MIB
+            } else {
+                32 * MIB
+            }),
             max_age: settings.max_age.unwrap_or(Duration::from_hours(24)),
             max_restore: settings.max_restore.unwrap_or(Duration::from_secs(30)),
             max_idle: settings.idle.unwrap_or(Duration::from_mins(10)),
             warm_slots: Arc::new(Semaphore::new(Self::max_instances(settings))),
-            folder,
-            config,
+            suffix: if store.is_shared() { String::new() } else { project_suffix(project) },
         };
         let sessions = Arc::new(Self {
             rules: Arc::new(rules),
@@ -86,6 +88,7 @@ impl Sessions {
     /// Joins the session's queue at once. The future waits for the executions that came before.
     pub fn join_queue(
         self: &Arc<Self>,
+        store: &Store,
         client: &str,
         name: &str,
     ) -> BoxFuture<'static, Result<OwnedMutexGuard<Session>, RunError>> {
@@ -95,8 +98,14 @@ impl Sessions {
         }
         self.janitor
             .call_once(|| drop(tokio::spawn(tidy_now_and_then(Arc::downgrade(self), self.rules.max_idle))));
-        let key = format!("{client} {name}");
-        let new = || Arc::new(tokio::sync::Mutex::new(Session::new(&key, name, self.rules.clone())));
+        let (place, own_name) =
+            (store.collection(Area::Sessions), owner_id(serde_json::json!([client, name]).to_string()));
+        let key = format!("{} {own_name}", store.owner());
+        let new = || {
+            let log =
+                place.is_lasting().then(|| SessionLog::new(place.clone(), own_name + &self.rules.suffix));
+            Arc::new(tokio::sync::Mutex::new(Session::new(&key, name, log, self.rules.clone())))
+        };
         let slot = lock(&self.by_key).entry(key.clone()).or_insert_with(new).clone();
         let mut queued = Box::pin(tokio::task::unconstrained(slot.lock_owned()));
         let (at_once, sessions) = ((&mut queued).now_or_never(), self.clone());
@@ -106,19 +115,26 @@ impl Sessions {
                 None => queued.await,
             };
             if !session.is_warm() {
-                disk::blocking(|| sessions.tidy());
+                disk::blocking(|| {
+                    sessions.tidy();
+                    sessions.sweep(&place);
+                });
             }
             Ok(session)
         })
     }
 
-    /// The sessions that are not running and that nobody waits for, most recently used first.
-    fn resting(&self) -> (Vec<OwnedMutexGuard<Session>>, usize) {
+    /// The sessions that are not running and that nobody waits for, most recently used first, and the keys of the others.
+    fn resting(&self) -> (Vec<OwnedMutexGuard<Session>>, Vec<String>) {
         let by_key = lock(&self.by_key);
-        let resting = by_key.values().filter(|slot| Arc::strong_count(slot) == 1);
-        let mut resting: Vec<_> = resting.filter_map(|slot| slot.clone().try_lock_owned().ok()).collect();
+        let (mut resting, mut running) = (Vec::new(), Vec::new());
+        for (key, slot) in by_key.iter() {
+            match (Arc::strong_count(slot) == 1).then(|| slot.clone().try_lock_owned()) {
+                Some(Ok(session)) => resting.push(session),
+                _ => running.push(key.clone()),
+            }
+        }
         resting.sort_by_key(|session| std::cmp::Reverse(session.last_used));
-        let running = by_key.len() - resting.len();
         (resting, running)
     }
 
@@ -141,13 +157,22 @@ impl Sessions {
     /// Applies the bounds to the sessions that are not running. Blocks.
     fn tidy(&self) {
         let (rules, (resting, running)) = (&self.rules, self.resting());
-        let (mut kept, mut warm) = (running, running);
+        let (mut kept_by_owner, mut warm) = (HashMap::<String, usize>::new(), running.len());
+        running.iter().for_each(|key| *kept_by_owner.entry(owner_in(key)).or_default() += 1);
+        let mut places = HashMap::new();
         for (position, mut session) in resting.into_iter().enumerate() {
             let idle = session.last_used.elapsed();
-            if session.has_state() && (idle > rules.max_age || kept >= rules.max_count) {
+            let kept = kept_by_owner.entry(owner_in(&session.key)).or_default();
+            places.extend(
+                session
+                    .place()
+                    .filter(|_| idle > rules.max_idle)
+                    .map(|place| (owner_in(&session.key), place.clone())),
+            );
+            if session.has_state() && (idle > rules.max_age || *kept >= rules.max_count) {
                 session.expire(if idle > rules.max_age { TOO_OLD } else { TOO_MANY });
             }
-            kept += usize::from(session.has_state());
+            *kept += usize::from(session.has_state());
             if idle > rules.max_idle && !session.is_slow_to_restore() || warm >= MAX_INSTANCES {
                 session.evict();
             }
@@ -158,16 +183,18 @@ impl Sessions {
                 self.forget_if_stored(&session);
             }
         }
-        if let Some(folder) = rules.folder.as_ref().filter(|folder| folder.exists())
-            && let Err(error) = sweep(folder, rules.max_count, rules.max_age)
-        {
-            tracing::warn!("cannot tidy `{}`: {error}", folder.display());
+        places.values().for_each(|place| self.sweep(place));
+    }
+
+    fn sweep(&self, place: &Collection) {
+        if let Err(error) = sweep(place, self.rules.max_count, self.rules.max_age) {
+            tracing::warn!("cannot tidy the stored sessions: {error}");
         }
     }
 
-    /// What is on disk need not be in memory too, and forgetting it lets another process own it.
+    /// What is stored need not be in memory too, and forgetting it lets another process own it.
     fn forget_if_stored(&self, session: &OwnedMutexGuard<Session>) {
-        if session.is_on_disk() {
+        if session.place().is_some() {
             self.forget(session);
         }
     }
@@ -179,6 +206,15 @@ impl Sessions {
             by_key.remove(&session.key);
         }
     }
+}
+
+/// Keeps the sessions of projects that share a home apart.
+pub(crate) fn project_suffix(project: &Path) -> String {
+    format!("-{}", owner_id(project.as_os_str().as_encoded_bytes()))
+}
+
+fn owner_in(key: &str) -> String {
+    key.split(' ').next().unwrap_or_default().to_owned()
 }
 
 async fn tidy_now_and_then(sessions: Weak<Sessions>, max_idle: Duration) {

@@ -1,19 +1,22 @@
 //! One session: loading it, bringing its instance back, and adding an execution to it.
 
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use super::Rules;
 use super::warm::Warmth;
 use crate::report::RunError;
 use crate::sandbox::{Instance, Stopper, engine_identity, is_starved};
 use crate::script::{Language, RuntimeSpec};
-use crate::store::session::{Entry, SessionFile, Start, Stored, TOO_OLD};
+use crate::store::Collection;
+use crate::store::session::{Entry, SessionLog, Start, Stored, TOO_OLD};
 use crate::store::trace::Header;
 use crate::util::disk;
 
 /// About what a slow machine burns, to tell how long restoring would take.
 const FUEL_PER_SECOND: f64 = 3e9;
+
+const MAX_CLAIM_PAUSE: Duration = Duration::from_millis(200);
 
 pub(crate) struct Session {
     /// Its name, and whose it is.
@@ -21,8 +24,8 @@ pub(crate) struct Session {
     name: String,
     pub(super) last_used: Instant,
     rules: Arc<Rules>,
-    loaded: bool,
-    file: Option<SessionFile>,
+    /// `None` if it lasts only as long as the process.
+    log: Option<SessionLog>,
     expired: Option<String>,
     /// `None` until an execution has finished.
     start: Option<Start>,
@@ -30,15 +33,20 @@ pub(crate) struct Session {
     warmth: Warmth,
 }
 
+/// Why an execution was not added.
+pub(crate) enum NotKept {
+    TooLarge,
+    Store(std::io::Error),
+}
+
 impl Session {
-    pub(super) fn new(key: &str, name: &str, rules: Arc<Rules>) -> Self {
+    pub(super) fn new(key: &str, name: &str, log: Option<SessionLog>, rules: Arc<Rules>) -> Self {
         Self {
             key: key.to_owned(),
             name: name.to_owned(),
             last_used: Instant::now(),
             rules,
-            loaded: false,
-            file: None,
+            log,
             expired: None,
             start: None,
             entries: Vec::new(),
@@ -50,9 +58,32 @@ impl Session {
         &self.name
     }
 
-    /// Loads it, and says why if it cannot run a script in this language.
-    pub fn open(&mut self, language: Language, runtime: &RuntimeSpec, reset: bool) -> Result<(), RunError> {
-        self.load()?;
+    /// Becomes its owner. A replica waits for the one that has it, which lets go after each execution.
+    pub async fn claim(&mut self) -> Result<(), RunError> {
+        let mut pause = Duration::from_millis(2);
+        while !self.load()? {
+            if !self.is_shared() {
+                return Err(self.refusal("is in use by another wasm-exec process; use another name"));
+            }
+            tokio::time::sleep(pause).await;
+            pause = MAX_CLAIM_PAUSE.min(pause * 2);
+        }
+        Ok(())
+    }
+
+    /// Lets another replica have it. The instance stays, and catches up when it is next used.
+    pub fn release(&mut self) {
+        self.log.iter_mut().filter(|log| log.place.is_shared()).for_each(SessionLog::release);
+    }
+
+    /// Says why if it cannot run a script in this language. `digest` is that of the servers, policy and grants.
+    pub fn open(
+        &mut self,
+        digest: &str,
+        language: Language,
+        runtime: &RuntimeSpec,
+        reset: bool,
+    ) -> Result<(), RunError> {
         if reset {
             self.clear()?;
         }
@@ -65,7 +96,7 @@ impl Session {
                 return Err(self.refusal(&format!(
                     "is in {born_in}; set `language` to that, use another session, or send `reset: true`"
                 )));
-            } else if *config != self.rules.config {
+            } else if config != digest {
                 return Err(self.refusal("was made under another config, and has expired for this one; send `reset: true` to start it again"));
             } else if header.engine != engine_identity(runtime.engine) {
                 self.expire("the engine has changed since it was made");
@@ -90,7 +121,7 @@ impl Session {
         }
         let kept: Vec<_> = self.entries[..position].iter().collect();
         let saved =
-            self.file.as_mut().map_or(Ok(()), |file| disk::blocking(|| file.save(start, &kept, position)));
+            self.log.as_mut().map_or(Ok(()), |log| disk::blocking(|| log.save(start, &kept, position)));
         saved.map_err(|error| self.cannot_store(&error))?;
         self.entries.truncate(position);
         self.warmth = Warmth::Cold;
@@ -134,33 +165,32 @@ impl Session {
         self.rules.max_bytes.saturating_sub(self.journal_bytes())
     }
 
-    /// Adds a finished execution. An error says why it could not be, and leaves the session as it was.
+    /// Adds a finished execution. An error leaves the session as it was.
     pub fn commit(
         &mut self,
+        digest: &str,
         header: &Header,
         language: Language,
         entry: Option<Entry>,
         mut instance: Instance,
-    ) -> Result<(), String> {
-        let entry = entry.filter(|entry| entry.trace.len() <= self.room_bytes()).ok_or(
-            "its results would make the journal outgrow `wasmExec.sessions.maxSize`. Fetch large data outside a session, or send `reset: true`",
-        )?;
+    ) -> Result<(), NotKept> {
+        let entry = entry.filter(|entry| entry.trace.len() <= self.room_bytes()).ok_or(NotKept::TooLarge)?;
         let start = self.start.clone().unwrap_or_else(|| Start {
-            config: self.rules.config.clone(),
+            config: digest.to_owned(),
             language,
             header: header.clone(),
         });
-        if let Some(file) = &mut self.file {
+        if let Some(log) = &mut self.log {
             let all: Vec<_> = self.entries.iter().chain([&entry]).collect();
-            let saved = disk::blocking(|| file.save(&start, &all, self.entries.len()));
-            saved.map_err(|error| format!("its journal could not be written: {error}"))?;
+            let saved = disk::blocking(|| log.save(&start, &all, self.entries.len()));
+            saved.map_err(NotKept::Store)?;
         }
         self.start = Some(start);
         self.entries.push(entry);
         self.last_used = Instant::now();
         if let Ok(slot) = self.rules.warm_slots.clone().try_acquire_owned() {
             instance.rest(self.journal_bytes());
-            self.warmth = Warmth::Warm { instance, _slot: slot };
+            self.warmth = Warmth::Warm { instance, executions: self.entries.len(), _slot: slot };
         }
         Ok(())
     }
@@ -170,39 +200,50 @@ impl Session {
         if let Some(start) = &self.start
             && self.is_slow_to_restore()
         {
-            self.warmth = Warmth::restoring(&self.rules.sandbox, start, &self.entries);
+            self.warmth = Warmth::restoring(&self.rules.sandbox, start, &self.entries, None);
         }
     }
 
-    fn load(&mut self) -> Result<(), RunError> {
-        let (Some(folder), false) = (&self.rules.folder, self.loaded) else { return Ok(()) };
-        let claimed = disk::blocking(|| SessionFile::claim(folder, &self.key))
-            .map_err(|error| self.cannot_store(&error))?;
-        let mut file = claimed
-            .ok_or_else(|| self.refusal("is in use by another wasm-exec process; use another name"))?;
-        let stored = disk::blocking(|| file.read()).map_err(|error| self.cannot_store(&error))?;
-        (self.file, self.loaded) = (Some(file), true);
+    /// False if another process has it.
+    fn load(&mut self) -> Result<bool, RunError> {
+        let Some(log) = self.log.as_mut().filter(|log| !log.is_held()) else { return Ok(true) };
+        let claimed = disk::blocking(|| log.claim());
+        let Some((stored, idle)) = claimed.map_err(|error| self.cannot_store(&error))? else {
+            return Ok(false);
+        };
         match stored {
             Stored::Nothing => self.forget(None),
             Stored::Expired(reason) => self.forget(Some(reason)),
-            Stored::Journal { idle, .. } if idle > self.rules.max_age => self.expire(TOO_OLD),
-            Stored::Journal { start, entries, .. } => (self.start, self.entries) = (Some(*start), entries),
+            _ if idle > self.rules.max_age => self.expire(TOO_OLD),
+            Stored::More(entries) => {
+                self.warmth.fall_behind(!entries.is_empty());
+                self.entries.extend(entries);
+            }
+            Stored::Journal { start, entries } => {
+                self.forget(None);
+                (self.start, self.entries) = (Some(*start), entries);
+            }
         }
-        Ok(())
+        self.last_used = Instant::now();
+        Ok(true)
     }
 
     fn clear(&mut self) -> Result<(), RunError> {
-        let cleared = self.file.as_mut().map_or(Ok(()), |file| disk::blocking(|| file.clear()));
+        let cleared = self.log.as_mut().map_or(Ok(()), |log| disk::blocking(|| log.clear()));
         cleared.map_err(|error| self.cannot_store(&error))?;
         self.forget(None);
         Ok(())
     }
 
     pub(super) fn expire(&mut self, reason: &str) {
-        if let Some(Err(error)) = self.file.as_mut().map(|file| disk::blocking(|| file.expire(reason))) {
+        // Whether it has expired is for the store to say, since another replica may have used it.
+        if self.log.as_ref().is_some_and(|log| !log.is_held()) {
+            return self.evict();
+        }
+        if let Some(Err(error)) = self.log.as_mut().map(|log| disk::blocking(|| log.expire(reason))) {
             tracing::warn!("cannot mark a session as expired: {error}");
             // Only this process now knows, so it must not forget.
-            self.file = None;
+            self.log.take_if(|log| !log.place.is_shared());
         }
         self.forget(Some(reason.to_owned()));
     }
@@ -224,8 +265,12 @@ impl Session {
         fuel / FUEL_PER_SECOND > self.rules.max_restore.as_secs_f64()
     }
 
-    pub(super) fn is_on_disk(&self) -> bool {
-        self.file.is_some() || !self.loaded && self.rules.folder.is_some()
+    pub(super) fn place(&self) -> Option<&Collection> {
+        self.log.as_ref().map(|log| &log.place)
+    }
+
+    fn is_shared(&self) -> bool {
+        self.place().is_some_and(Collection::is_shared)
     }
 
     fn forget(&mut self, expired: Option<String>) {
@@ -242,8 +287,11 @@ impl Session {
     }
 
     fn cannot_store(&self, error: &std::io::Error) -> RunError {
-        self.refusal(&format!(
-            "cannot be stored: {error}; set `wasmExec.journals` to `memory` to keep sessions off the disk"
-        ))
+        let fix = if self.is_shared() {
+            "nothing was run, so try again soon"
+        } else {
+            "set `wasmExec.journals` to `memory` to keep sessions off the disk"
+        };
+        self.refusal(&format!("cannot be stored: {error}; {fix}"))
     }
 }

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::clients::Client;
 use super::rules::{ClientRules, Protection};
-use super::servers::login_file;
+use super::servers::saved_login;
 use crate::config::client_rules::members;
 use crate::config::entry::Entry;
 use crate::config::resolve::resolve;
@@ -16,7 +16,7 @@ use crate::config::tool_rules::Verdict;
 use crate::config::variables::Environment;
 use crate::config::{Config, ServerConfig, Transport};
 use crate::executor::Executor;
-use crate::store::Home;
+use crate::store::{Home, Store};
 use crate::tool::Tool;
 
 pub(super) struct Selector {
@@ -125,7 +125,7 @@ impl Selector {
             && !entry.oauth.is_empty()
         {
             ensure!(
-                login_file(remote)?.load()?.is_some(),
+                saved_login(remote, &Store::embedded(Home::locate().as_ref(), false))?.load()?.is_some(),
                 "the client holds its login; run `wasm-exec login {name}`, and switch again"
             );
         }

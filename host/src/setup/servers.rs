@@ -13,8 +13,8 @@ use crate::config::entry::Entry;
 use crate::config::resolve::resolve;
 use crate::config::variables::Environment;
 use crate::config::{Config, Remote, Transport, list, named_file, user_file};
-use crate::store::Home;
-use crate::store::login::LoginFile;
+use crate::store::login::SavedLogin;
+use crate::store::{Home, Store};
 
 /// The config's settings with the servers that were taken from `client`, and no others.
 ///
@@ -46,7 +46,8 @@ pub fn for_client(config: Config, client: Client) -> anyhow::Result<Config> {
             server.transport = Transport::Broken(reason);
         }
     }
-    Ok(Config { servers, warnings, ..config })
+    let flags = config.flags.iter().cloned().chain([client.id().into()]).collect();
+    Ok(Config { servers, warnings, flags, ..config })
 }
 
 fn switched_file(config: Option<&Path>, client: Client) -> anyhow::Result<PathBuf> {
@@ -141,12 +142,14 @@ pub async fn log_out(config: &Config, name: &str) -> anyhow::Result<bool> {
     let server = server
         .with_context(|| format!("the config has no server `{name}`; `wasm-exec doctor` lists them"))?;
     match &server.transport {
-        transport if let Some(remote) = transport.remote() => login_file(remote)?.delete().await,
+        transport if let Some(remote) = transport.remote() => {
+            saved_login(remote, &config.open_store(Home::locate().as_ref())?)?.delete().await
+        }
         Transport::Broken(reason) => bail!("the address of `{name}` cannot be told: {reason}"),
         _ => bail!("`{name}` has no login: it takes its credentials from its entry"),
     }
 }
 
-pub(super) fn login_file(remote: &Remote) -> anyhow::Result<LoginFile> {
-    Ok(LoginFile::new(Home::locate().as_ref(), &remote.url.expose().parse()?))
+pub(super) fn saved_login(remote: &Remote, store: &Store) -> anyhow::Result<SavedLogin> {
+    Ok(SavedLogin::new(store, &remote.url.expose().parse()?))
 }

@@ -3,16 +3,19 @@
 //! A file's first comment is its description. One that we wrote ends with a line holding the format
 //! version and a hash of the rest, by which we know that nobody has changed it since.
 
+mod saved;
+
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use serde_json::json;
 use sha2::{Digest, Sha256};
 
+use self::saved::{Files, Saved};
 use crate::config::Settings;
 use crate::discovery::fold_name;
 use crate::script::Language;
-use crate::store::Home;
+use crate::store::{Area, Home, Put, Store};
 use crate::tool::{Failure, FailureKind, Tool};
 use crate::util::text::{self, clip};
 use crate::util::{disk, units};
@@ -29,6 +32,8 @@ const MAX_SKILL_BYTES: usize = 256 * 1024;
 pub struct Skills {
     /// Where they are kept, if anywhere.
     pub folder: Option<PathBuf>,
+    /// Where scripts save theirs, if not in that folder.
+    saved: Option<Arc<Saved>>,
 }
 
 /// One module.
@@ -38,32 +43,64 @@ pub struct Skill {
     pub name: String,
     /// What it is written in.
     pub language: Language,
-    /// Its file.
+    /// Its file, or just that file's name if it is in the store.
     pub path: PathBuf,
+    stored: Option<Arc<[u8]>>,
 }
 
 impl Skills {
-    pub(crate) fn locate(settings: &Settings, home: Option<&Home>) -> Self {
+    pub(crate) fn locate(settings: &Settings, home: Option<&Home>, store: &Store) -> Self {
         let home = if settings.ignores_user_skills { None } else { home };
-        Self { folder: settings.skills.clone().or_else(|| Some(home?.config.join("skills"))) }
+        let saved = (store.is_shared() || !store.owner().is_empty())
+            .then(|| Saved::new(store.collection(Area::Skills)));
+        saved.iter().for_each(|saved| drop(saved.recent()));
+        Self { folder: settings.skills.clone().or_else(|| Some(home?.config.join("skills"))), saved }
     }
 
     /// By name.
-    pub fn list(&self) -> Vec<Skill> {
+    pub fn list(&self) -> Result<Vec<Skill>, Failure> {
+        let saved = self.saved.as_ref().map(|saved| saved.current()).transpose();
+        Ok(self.with(saved.map_err(|error| {
+            Failure::new(FailureKind::Unavailable, format!("the saved skills cannot be read: {error}"))
+        })?))
+    }
+
+    /// Of two with one name, the saved one comes first.
+    fn with(&self, saved: Option<Files>) -> Vec<Skill> {
         let entries = self.folder.iter().flat_map(std::fs::read_dir).flatten().flatten();
-        let mut paths: Vec<PathBuf> =
-            entries.map(|entry| entry.path()).filter(|path| path.is_file()).collect();
-        paths.sort();
-        let skill = |path: PathBuf| {
+        let in_folder =
+            entries.map(|entry| entry.path()).filter(|path| path.is_file()).map(|path| (path, None));
+        let saved = saved.into_iter().flatten().map(|(name, (_, bytes))| (PathBuf::from(name), Some(bytes)));
+        let skill = |(path, stored): (PathBuf, _)| {
             let name = path.file_stem()?.to_str().filter(|name| is_valid_name(name))?.to_owned();
-            Some(Skill { name, language: Language::of_file(&path)?, path })
+            Some(Skill { name, language: Language::of_file(&path)?, path, stored })
         };
-        paths.into_iter().filter_map(skill).collect()
+        let mut skills: Vec<Skill> = saved.chain(in_folder).filter_map(skill).collect();
+        skills.sort_by_cached_key(|skill| (skill.name.clone(), skill.stored.is_none(), skill.path.clone()));
+        skills
+    }
+
+    /// Deletes one that [`list`](Self::list) gave.
+    pub fn remove(&self, skill: &Skill) -> std::io::Result<()> {
+        match self.saved.as_ref().filter(|_| skill.stored.is_some()) {
+            Some(saved) => saved.place.delete(&skill.path.to_string_lossy()).map(drop),
+            None => std::fs::remove_file(&skill.path),
+        }
+    }
+
+    /// Copies those that scripts saved in the folder into the store, and gives how many were new there.
+    pub(crate) fn import_saved(&self) -> std::io::Result<usize> {
+        let Some(saved) = &self.saved else { return Ok(0) };
+        let copy = |skill: Skill| {
+            let name = skill.path.file_name().unwrap_or_default().to_string_lossy();
+            saved.place.put(&name, &std::fs::read(&skill.path)?, Put::New).map(usize::from)
+        };
+        self.with(None).into_iter().filter(Skill::is_as_saved).map(copy).sum()
     }
 
     /// For the search index.
     pub(crate) fn as_tools(&self) -> Arc<[Arc<Tool>]> {
-        let mut skills = self.list();
+        let mut skills = self.with(self.saved.as_ref().map(Saved::recent));
         skills.dedup_by(|one, other| one.name == other.name);
         let tool = |skill: Skill| {
             Tool::new(&skill.name, format!("{} ({} skill)", skill.description(), skill.language), json!({}))
@@ -116,15 +153,12 @@ impl Skills {
         if contents.len() > MAX_SKILL_BYTES {
             return Err(too_large(name));
         }
-        let folder = self
-            .folder
-            .as_deref()
-            .ok_or_else(|| failed("there is no folder for skills; set `wasmExec.skills`"))?;
-        let skills = self.list();
+        let skills = self.list()?;
         let existing = skills.iter().find(|skill| skill.name == name && skill.runs_in(language));
-        let path = existing.map_or_else(
-            || folder.join(format!("{name}.{}", language.extension())),
-            |skill| skill.path.clone(),
+        let file = existing.and_then(|skill| skill.path.file_name());
+        let file = file.map_or_else(
+            || format!("{name}.{}", language.extension()),
+            |file| file.to_string_lossy().into_owned(),
         );
         match existing {
             Some(skill) if !skill.is_as_saved() => {
@@ -136,8 +170,20 @@ impl Skills {
             None if skills.len() >= MAX_SKILLS => Err(failed(format!(
                 "there are {MAX_SKILLS} skills already; remove some with `wasm-exec skills remove`"
             ))),
-            _ => write(&path, &contents, existing.is_some())
-                .map_err(|error| failed(format!("cannot save the skill `{name}`: {error}"))),
+            _ => {
+                let written = match (&self.saved, &self.folder) {
+                    (Some(saved), _) => saved
+                        .place
+                        .put(&file, contents.as_bytes(), Put::Replace)
+                        .and_then(|_| saved.current())
+                        .map(drop),
+                    (None, Some(folder)) => write(&folder.join(file), &contents, existing.is_some()),
+                    (None, None) => {
+                        return Err(failed("there is no folder for skills; set `wasmExec.skills`"));
+                    }
+                };
+                written.map_err(|error| failed(format!("cannot save the skill `{name}`: {error}")))
+            }
         }
     }
 
@@ -147,7 +193,7 @@ impl Skills {
             None => wanted,
         };
         let (mut usable, others): (Vec<_>, Vec<_>) =
-            self.list().into_iter().partition(|skill| skill.runs_in(language));
+            self.list()?.into_iter().partition(|skill| skill.runs_in(language));
         let is_alias = |skill: &Skill| is_valid_name(wanted) && fold_name(&skill.name) == fold_name(wanted);
         if let Some(position) =
             usable.iter().position(|skill| skill.name == wanted).or(usable.iter().position(is_alias))
@@ -170,11 +216,17 @@ impl Skills {
 impl Skill {
     /// The file's text.
     pub fn source(&self) -> Result<String, Failure> {
-        if self.path.metadata().is_ok_and(|found| found.len() > MAX_SKILL_BYTES as u64) {
+        if self.stored.is_none()
+            && self.path.metadata().is_ok_and(|found| found.len() > MAX_SKILL_BYTES as u64)
+        {
             return Err(too_large(&self.name));
         }
-        let read =
-            std::fs::read(&self.path).map_err(anyhow::Error::from).and_then(|bytes| text::decode(&bytes));
+        let read = match &self.stored {
+            Some(bytes) => text::decode(bytes),
+            None => {
+                std::fs::read(&self.path).map_err(anyhow::Error::from).and_then(|bytes| text::decode(&bytes))
+            }
+        };
         read.map(|source| source.replace("\r\n", "\n"))
             .map_err(|error| failed(format!("cannot read the skill `{}`: {error}", self.name)))
     }
@@ -199,7 +251,7 @@ impl Skill {
 
     /// Whether a script saved it and nobody has changed it since.
     pub(crate) fn is_as_saved(&self) -> bool {
-        !self.path.is_symlink()
+        (self.stored.is_some() || !self.path.is_symlink())
             && self
                 .source()
                 .is_ok_and(|source| unseal(&source).is_some_and(|(body, hash)| digest(body) == hash))

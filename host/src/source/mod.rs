@@ -29,7 +29,7 @@ pub(crate) use self::net::VIA;
 pub(crate) use self::upstream::{UpstreamOptions, open};
 #[cfg(feature = "mcp")]
 use self::upstream::{about, unavailable};
-use crate::tool::{Caller, Failure, FailureKind, Roots, Secret, Tool, Tools};
+use crate::tool::{Browser, Caller, Failure, FailureKind, Roots, Secret, Tool, Tools};
 
 /// Tools that scripts reach as `servers.NAME`. Only `tools` and `call` have to be written.
 ///
@@ -94,9 +94,14 @@ pub trait ToolSource: Send + Sync + 'static {
         Vec::new()
     }
 
-    /// Has a person log in on the page that `visit` is given, and keeps the login.
-    async fn log_in(&self, _visit: &(dyn for<'a> Fn(&'a str) + Sync)) -> Result<(), Failure> {
+    /// Has a person log in in their browser, and keeps the login.
+    async fn log_in(&self, _browser: &dyn Browser) -> Result<(), Failure> {
         Err(Failure::new(FailureKind::Failed, "it has no login"))
+    }
+
+    /// Fails as a call would, if that is for want of a login.
+    async fn check_login(&self) -> Result<(), Failure> {
+        self.tools().await.map(drop)
     }
 
     /// How it is doing. Must not wait.

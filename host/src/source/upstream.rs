@@ -1,13 +1,13 @@
 //! The source that an entry of the config stands for.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use super::ToolSource;
 use super::http::{FetchServer, OpenApiServer};
 use super::mcp::McpServer;
 use super::oauth::Keyring;
 use crate::config::{ServerConfig, Transport};
-use crate::store::Home;
+use crate::store::{Home, Store};
 use crate::tool::{Failure, FailureKind, Secret};
 
 /// Whether a text holds one of the config's credentials, or one of these tokens.
@@ -15,15 +15,19 @@ pub(crate) type CredentialCheck = Arc<dyn Fn(&str, Vec<Secret>) -> bool + Send +
 
 #[derive(Clone)]
 pub(crate) struct UpstreamOptions {
-    /// Where tool lists are cached and logins kept.
+    /// Where tool lists are cached.
     pub home: Option<Home>,
+    /// Where logins are kept.
+    pub store: Store,
+    /// The address of the dashboard, if there is one.
+    pub site: Arc<OnceLock<String>>,
     pub max_message_bytes: usize,
     pub holds_credential: CredentialCheck,
 }
 
 impl UpstreamOptions {
     pub(super) fn keyring(&self) -> Arc<Keyring> {
-        Keyring::new(self.home.clone())
+        Keyring::new(self.store.clone(), self.site.clone())
     }
 }
 

@@ -30,6 +30,12 @@ struct Queue {
     is_draining: bool,
 }
 
+impl<S> Clone for Appender<S> {
+    fn clone(&self) -> Self {
+        Self(self.0.clone())
+    }
+}
+
 impl<S: Sink> Appender<S> {
     pub fn new(sink: S) -> Self {
         Self(Arc::new(Shared { queue: Mutex::default(), sink: Mutex::new(sink) }))
@@ -61,6 +67,11 @@ impl<S: Sink> Appender<S> {
             }
         }
         outcome.map(|outcome| outcome.unwrap_or_else(|_| Err("the process is ending".to_owned()))).boxed()
+    }
+
+    /// Blocks until what is queued has been written.
+    pub fn flush_now(&self) -> io::Result<()> {
+        self.with_sink(|sink, bytes| sink.append(bytes, false))
     }
 
     /// Hands the sink over, with what is still queued. Blocks while a write is under way.

@@ -1,20 +1,19 @@
-//! A login on disk: one owner-only file for each server address.
+//! A login as it is stored: one item for each server address.
 
-use std::fs::File;
-use std::io::ErrorKind;
-use std::path::{Path, PathBuf};
+use std::time::Duration;
 
-use anyhow::Context;
+use anyhow::{Context, ensure};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use url::Url;
 
-use crate::store::Home;
+use super::{Area, Claim, Collection, Log, Put, Store};
 use crate::tool::Secret;
-use crate::util::disk::{create_private_dir, private_file, write_atomically};
+use crate::util::disk;
 
 pub(crate) const FORMAT_VERSION: u32 = 1;
+const LOCK_RETRY: Duration = Duration::from_millis(25);
 
 /// All that it takes to renew a token without asking the MCP server anything.
 #[derive(Clone, Serialize, Deserialize)]
@@ -75,77 +74,80 @@ mod optional_secret {
     }
 }
 
-/// Holds nothing for a user with no home folder.
-pub(crate) struct LoginFile {
-    login: Option<PathBuf>,
-    challenge: Option<PathBuf>,
+pub(crate) struct SavedLogin {
+    logins: Collection,
+    challenges: Collection,
+    key: String,
 }
 
-impl LoginFile {
-    pub fn new(home: Option<&Home>, server: &Url) -> Self {
+impl SavedLogin {
+    pub fn new(store: &Store, server: &Url) -> Self {
         let key = hex::encode(&Sha256::digest(server.as_str())[..16]);
-        Self {
-            login: home.map(|home| home.data.join("logins").join(format!("{key}.json"))),
-            challenge: home.map(|home| home.cache.join("challenges").join(&key)),
-        }
+        Self { logins: store.collection(Area::Logins), challenges: store.collection(Area::Challenges), key }
     }
 
-    pub fn path(&self) -> anyhow::Result<&Path> {
-        self.login.as_deref().context("there is no home folder to keep a login in; set WASM_EXEC_HOME")
+    pub fn ensure_lasting(&self) -> anyhow::Result<()> {
+        ensure!(self.logins.is_lasting(), "there is no home folder to keep a login in; set WASM_EXEC_HOME");
+        Ok(())
+    }
+
+    pub fn is_shared(&self) -> bool {
+        self.logins.is_shared()
+    }
+
+    fn name(&self) -> String {
+        format!("{}.json", self.key)
+    }
+
+    fn failed_to(&self, verb: &str) -> String {
+        format!("cannot {verb} `{}`", self.logins.locate(&self.name()))
     }
 
     pub fn load(&self) -> anyhow::Result<Option<Login>> {
-        let Some(path) = &self.login else { return Ok(None) };
-        let grant = match std::fs::read(path) {
-            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
-            read => read.map_err(Into::into).and_then(|bytes| parse(&bytes)),
-        };
-        grant.map(Some).with_context(|| format!("cannot read `{}`", path.display()))
+        let read =
+            || disk::blocking(|| self.logins.get(&self.name()))?.map(|bytes| parse(&bytes)).transpose();
+        read().with_context(|| self.failed_to("read"))
     }
 
     pub fn save(&self, grant: &Login) -> anyhow::Result<()> {
-        let path = self.path()?;
-        write_atomically(path, &serde_json::to_vec_pretty(grant)?)
-            .with_context(|| format!("cannot write `{}`", path.display()))
+        let saved = self.logins.put(&self.name(), &serde_json::to_vec_pretty(grant)?, Put::Replace);
+        saved.map(drop).with_context(|| self.failed_to("write"))
     }
 
     /// Gives whether there was a login. The lock keeps a renewal that is under way from saving it again.
     pub async fn delete(&self) -> anyhow::Result<bool> {
-        let path = self.path()?;
-        if !path.exists() {
+        self.ensure_lasting()?;
+        if disk::blocking(|| self.logins.get(&self.name()))?.is_none() {
             return Ok(false);
         }
         let _lock = self.lock().await?;
-        std::fs::remove_file(path).with_context(|| format!("cannot delete `{}`", path.display()))?;
-        Ok(true)
+        disk::blocking(|| self.logins.delete(&self.name())).with_context(|| self.failed_to("delete"))
     }
 
     /// Keeps other tasks and processes from renewing until it is dropped.
-    pub async fn lock(&self) -> anyhow::Result<File> {
-        let path = self.path()?.with_extension("lock");
-        let locking = tokio::task::spawn_blocking(move || {
-            path.parent().map(create_private_dir).transpose()?;
-            let file = private_file().create(true).write(true).truncate(false).open(&path)?;
-            file.lock().map(|()| file)
-        });
-        locking.await?.context("cannot lock the login's file")
+    pub async fn lock(&self) -> anyhow::Result<Box<dyn Log>> {
+        let name = format!("{}.lock", self.key);
+        loop {
+            match disk::blocking(|| self.logins.claim(&name, true)).context("cannot lock the login")? {
+                Claim::Held(lock) => return Ok(lock),
+                _ => tokio::time::sleep(LOCK_RETRY).await,
+            }
+        }
     }
 
     pub fn challenge(&self) -> Option<String> {
-        std::fs::read_to_string(self.challenge.as_ref()?).ok()
+        String::from_utf8(disk::blocking(|| self.challenges.get(&self.key)).ok()??).ok()
     }
 
     /// A login can do without it, so failing to keep it is no error.
     pub fn save_challenge(&self, challenge: &str) {
-        if let Some(path) = &self.challenge
-            && self.challenge().as_deref() != Some(challenge)
-        {
-            let _ = write_atomically(path, challenge.as_bytes());
+        if self.challenge().as_deref() != Some(challenge) {
+            self.challenges.put(&self.key, challenge.as_bytes(), Put::Cache).ok();
         }
     }
 
     pub fn forget_challenge(&self) {
-        let _ = self.challenge.as_ref().map(std::fs::remove_file);
+        self.challenges.delete(&self.key).ok();
     }
 }
 
@@ -171,11 +173,12 @@ mod tests {
 
     #[test]
     fn finds_a_login_where_format_1_put_it() {
-        let store = LoginFile::new(
-            Some(&Home::under("/home".as_ref())),
-            &"https://mcp.example.com/mcp".parse().unwrap(),
+        let store = Store::embedded(Some(&crate::store::Home::under("/home".as_ref())), false);
+        let login = SavedLogin::new(&store, &"https://mcp.example.com/mcp".parse().unwrap());
+        assert_eq!(
+            login.logins.locate(&login.name()),
+            "/home/data/logins/7a930d27a3f5c4643da88c1794444840.json"
         );
-        assert_eq!(store.path().unwrap(), "/home/data/logins/7a930d27a3f5c4643da88c1794444840.json");
     }
 
     #[test]

@@ -1,14 +1,12 @@
 //! The key behind mask tokens. Without it, nobody can test a guess against a token.
 
-use std::io::{ErrorKind, Write};
-use std::path::Path;
-
-use anyhow::{Context, anyhow, ensure};
+use anyhow::{Context, ensure};
 use serde::{Deserialize, Serialize};
 
-use crate::store::Home;
+use super::{Area, Put, Store};
 use crate::util::disk;
 
+pub(crate) const NAME: &str = "mask-key.json";
 const VERSION: u32 = 1;
 
 pub(crate) type Key = [u8; 32];
@@ -20,39 +18,28 @@ struct KeyFile {
     key: String,
 }
 
-pub(crate) fn load_or_create(home: Option<&Home>) -> anyhow::Result<Key> {
-    let Some(home) = home else { return generate() };
-    let path = home.data.join("mask-key.json");
-    if !path.exists() {
-        create(&path).with_context(|| {
-            format!("cannot create `{}`; set WASM_EXEC_HOME to a writable folder", path.display())
-        })?;
-    }
-    read(&path).with_context(|| {
-        format!(
-            "cannot use the mask key `{}`; deleting it makes a new one, and changes every token",
-            path.display()
-        )
+/// There is one for all users. Blocks.
+pub(crate) fn load_or_create(store: &Store) -> anyhow::Result<Key> {
+    let keys = store.of("").collection(Area::Keys);
+    let place = keys.locate(NAME);
+    let load = || {
+        if let Some(stored) = keys.get(NAME)? {
+            return Ok(stored);
+        }
+        let new = KeyFile { version: VERSION, key: hex::encode(disk::random_bytes::<32>()) };
+        // Where two processes race, both read the winner's key.
+        keys.put(NAME, &serde_json::to_vec(&new)?, Put::New)?;
+        anyhow::Ok(keys.get(NAME)?.unwrap_or_default())
+    };
+    let hint = if keys.is_shared() { "" } else { "; set WASM_EXEC_HOME to a writable folder" };
+    let stored = load().with_context(|| format!("cannot read or create `{place}`{hint}"))?;
+    parse(&stored).with_context(|| {
+        format!("cannot use the mask key `{place}`; deleting it makes a new one, and changes every token")
     })
 }
 
-fn generate() -> anyhow::Result<Key> {
-    let mut key = Key::default();
-    getrandom::fill(&mut key).map_err(|error| anyhow!("the system gave no random bytes: {error}"))?;
-    Ok(key)
-}
-
-fn create(path: &Path) -> anyhow::Result<()> {
-    let contents = serde_json::to_vec(&KeyFile { version: VERSION, key: hex::encode(generate()?) })?;
-    match disk::stage(path, |file| file.write_all(&contents))?.persist_noclobber(path) {
-        Err(error) if error.kind() != ErrorKind::AlreadyExists => Err(error.into()),
-        // Where two processes race, both read the winner's key.
-        _ => Ok(()),
-    }
-}
-
-fn read(path: &Path) -> anyhow::Result<Key> {
-    let file: KeyFile = serde_json::from_slice(&std::fs::read(path)?)?;
+fn parse(stored: &[u8]) -> anyhow::Result<Key> {
+    let file: KeyFile = serde_json::from_slice(stored)?;
     ensure!(file.version == VERSION, "it has version {}, and this wasm-exec reads {VERSION}", file.version);
     let mut key = Key::default();
     hex::decode_to_slice(file.key, &mut key)?;

@@ -1,13 +1,21 @@
-//! What is kept on disk, and where. Each stored format has its types in one file here.
+//! What is kept, and where: in the home's files, in memory, or in a database that replicas share.
+//! Each stored format has its types in one file here.
 
 pub(crate) mod appender;
-pub(crate) mod cache;
+mod area;
+mod backend;
+pub(crate) mod background;
+mod collection;
 pub(crate) mod derived;
+pub(crate) mod history;
+mod home;
 #[cfg(feature = "cli")]
 pub(crate) mod http_token;
 #[cfg(feature = "mcp")]
 pub(crate) mod login;
+mod mail;
 pub(crate) mod mask_key;
+pub(crate) mod outputs;
 pub(crate) mod packages;
 pub(crate) mod resume;
 pub(crate) mod session;
@@ -16,37 +24,116 @@ pub(crate) mod switch;
 pub(crate) mod trace;
 mod versioned;
 
-use std::path::{Path, PathBuf};
+use std::io;
+use std::sync::Arc;
+use std::time::Duration;
 
-use etcetera::BaseStrategy;
+use sha2::{Digest, Sha256};
 
-/// The folders in which settings and state are kept.
-#[derive(Clone, Debug)]
-pub struct Home {
-    /// Written by people: the user-level config and skills.
-    pub config: PathBuf,
-    /// Kept until someone deletes it: logins, keys, packages and history.
-    pub data: PathBuf,
-    /// May be deleted at any time.
-    pub cache: PathBuf,
+pub(crate) use self::area::Area;
+pub(crate) use self::backend::{Allowance, Claim, Listed, Log, Names, Put};
+use self::backend::{Backend, Files, Memory};
+pub(crate) use self::collection::{Bounds, Collection};
+pub use self::home::Home;
+pub use self::mail::Mail;
+use crate::tool::Secret;
+
+/// One owner's view of all that is kept.
+#[derive(Clone)]
+pub(crate) struct Store {
+    lasting: Arc<dyn Backend>,
+    memory: Arc<Memory>,
+    keeps_results_in_memory: bool,
+    owner: Arc<str>,
 }
 
-impl Home {
-    /// The user's own. `None` for a user with no home folder, as in some containers.
-    pub fn locate() -> Option<Self> {
-        if let Some(root) = std::env::var_os("WASM_EXEC_HOME").filter(|root| !root.is_empty()) {
-            return Some(Self::under(&std::path::absolute(root).ok()?));
-        }
-        let platform = etcetera::choose_base_strategy().ok()?;
-        Some(Self {
-            config: platform.config_dir().join("wasm-exec"),
-            data: platform.data_dir().join("wasm-exec"),
-            cache: platform.cache_dir().join("wasm-exec"),
+/// Where a shared store is, and the key to what it holds.
+#[derive(Clone, PartialEq)]
+pub(crate) struct Database {
+    pub url: Secret,
+    pub key: Option<Secret>,
+}
+
+impl Store {
+    /// With no home, everything lasts as long as the process.
+    pub fn embedded(home: Option<&Home>, keeps_results_in_memory: bool) -> Self {
+        let memory = Arc::new(Memory::default());
+        let lasting: Arc<dyn Backend> = match home {
+            Some(home) => Arc::new(Files::new(home.clone())),
+            None => memory.clone(),
+        };
+        Self { lasting, memory, keeps_results_in_memory, owner: "".into() }
+    }
+
+    /// Connects when it is first used.
+    #[cfg(feature = "postgres")]
+    pub fn shared(database: &Database, home: Option<&Home>) -> anyhow::Result<Self> {
+        Ok(Self {
+            lasting: Arc::new(backend::Postgres::open(database, home)?),
+            ..Self::embedded(None, false)
         })
     }
 
-    /// All three below one folder, as `WASM_EXEC_HOME` lays them out.
-    pub fn under(root: &Path) -> Self {
-        Self { config: root.to_owned(), data: root.join("data"), cache: root.join("cache") }
+    #[cfg(not(feature = "postgres"))]
+    pub fn shared(_: &Database, _: Option<&Home>) -> anyhow::Result<Self> {
+        anyhow::bail!("the config has a `store`; turn on the `postgres` feature of `wasm-exec`")
     }
+
+    /// `owner` is empty, or comes from [`owner_id`].
+    pub fn of(&self, owner: &str) -> Self {
+        Self { owner: owner.into(), ..self.clone() }
+    }
+
+    pub fn owner(&self) -> &str {
+        &self.owner
+    }
+
+    pub fn is_shared(&self) -> bool {
+        self.lasting.is_shared()
+    }
+
+    pub fn collection(&self, area: Area) -> Collection {
+        let stays_here =
+            !self.is_shared() && (area.is_fleeting() || area.holds_results() && self.keeps_results_in_memory);
+        if stays_here {
+            self.in_memory(area)
+        } else {
+            Collection::new(self.lasting.clone(), area, self.owner.clone())
+        }
+    }
+
+    pub fn in_memory(&self, area: Area) -> Collection {
+        Collection::new(self.memory.clone(), area, self.owner.clone())
+    }
+
+    /// Those who have something in an area. Blocks.
+    pub fn owners(&self, area: Area) -> io::Result<Vec<String>> {
+        self.collection(area).owners()
+    }
+
+    /// Counts a call against all of these at once, or else says how long until there may be room. Blocks.
+    pub fn take_turn(&self, allowances: &[Allowance]) -> io::Result<Option<Duration>> {
+        self.lasting.take_turn(allowances)
+    }
+
+    /// Blocks.
+    pub fn check(&self) -> io::Result<()> {
+        self.lasting.check()
+    }
+}
+
+/// A name of any kind as one that is safe in a path.
+pub(crate) fn owner_id(name: impl AsRef<[u8]>) -> String {
+    hex::encode(&Sha256::digest(name)[..12])
+}
+
+pub(crate) fn to_line(value: &impl serde::Serialize) -> Vec<u8> {
+    let mut line = serde_json::to_vec(value).expect("what is stored has only string keys");
+    line.push(b'\n');
+    line
+}
+
+/// Without what a crash left of a last line.
+pub(crate) fn whole_lines(bytes: &[u8]) -> &[u8] {
+    &bytes[..memchr::memrchr(b'\n', bytes).map_or(0, |newline| newline + 1)]
 }

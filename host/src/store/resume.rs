@@ -1,12 +1,10 @@
-//! The record from which a run is resumed: one file of JSON lines for all of its tries. It is a cache.
+//! The record from which a run is resumed: one log of JSON lines for all of its tries. It is a cache.
 //!
-//! A record only grows, and the process that is running a try has it locked. So one that is not
-//! locked and does not end in [`Line::Closed`] was interrupted, and its client has not been told.
+//! A record only grows, and the process that is running a try has claimed it. So one that is not
+//! claimed and does not end in [`Line::Closed`] was interrupted, and its client has not been told.
 
-use std::collections::HashMap;
-use std::fs::File;
-use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom, Write};
-use std::path::{Path, PathBuf};
+use std::collections::{HashMap, HashSet};
+use std::io;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -14,21 +12,15 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
 use super::appender::Sink;
-use super::cache::BoundedCache;
 use super::session::VaultEntry;
+use super::{Area, Bounds, Claim, Collection, Log, Store, whole_lines};
 use crate::tool::Failure;
-use crate::util::disk;
 use crate::util::sync::lock;
-use crate::util::units::MIB;
 use crate::world::{Micros, Origin, Target};
 
 pub(crate) const VERSION: u32 = 2;
 
-const MAX_RECORDS: usize = 256;
-const MAX_TOTAL_BYTES: usize = 256 * MIB;
-const MAX_AGE: Duration = Duration::from_hours(24);
-/// Syncing is twice as quick when the file's length stays the same, so it grows by runs of zeros.
-const GROWTH_BYTES: usize = 32 * 1024;
+const BOUNDS: Bounds = Bounds { count: 256, bytes: 256 << 20, age: Duration::from_hours(24) };
 const CLOSED: &[u8] = b"\"closed\"\n";
 
 #[derive(Serialize, Deserialize)]
@@ -111,214 +103,161 @@ pub(crate) enum Outcome<R> {
     Unknown(Option<Failure>),
 }
 
-pub(crate) fn to_line(value: &impl Serialize) -> Vec<u8> {
-    let mut line = serde_json::to_vec(value).expect("a record has only string keys");
-    line.push(b'\n');
-    line
+pub(crate) struct Records {
+    lasting: Collection,
+    /// Used when no file can be made.
+    memory: Collection,
+    /// The ids that this process has used. Of its own runs, it tells by other means.
+    used_here: Mutex<HashSet<String>>,
+    /// By id, with the stamp that each had: the header of a record that is not closed.
+    inspected: Mutex<HashMap<String, Inspected>>,
 }
 
-pub(crate) struct Records {
-    folder: Option<PathBuf>,
-    /// Used when there is no folder, or no file can be made in it.
-    memory: BoundedCache,
-    /// The ids that this process has used, and whether a try of each is running.
-    used_here: Mutex<HashMap<String, bool>>,
-}
+type Inspected = (u128, Option<Arc<Header>>);
 
 pub(crate) enum Unavailable {
     InUse,
     Unknown,
+    Store(io::Error),
 }
 
 /// The one handle by which a record is added to.
 pub(crate) struct Record {
     records: Arc<Records>,
     id: String,
-    place: Place,
-    /// Not in the file: all of it if there is none, and otherwise what could not be written yet.
+    /// With its length. `None` until something is appended.
+    log: Option<(Box<dyn Log>, u64)>,
+    /// What could not be written yet.
     unwritten: Vec<u8>,
-}
-
-enum Place {
-    Undecided,
-    Memory,
-    Disk { file: File, path: PathBuf, length: u64, allocated: u64 },
+    is_over: bool,
 }
 
 /// Every method blocks.
 impl Records {
-    pub fn new(folder: Option<PathBuf>) -> Arc<Self> {
+    pub fn new(store: &Store) -> Arc<Self> {
         Arc::new(Self {
-            folder,
-            memory: BoundedCache::new(MAX_TOTAL_BYTES, MAX_AGE),
+            lasting: store.collection(Area::Resume),
+            memory: store.in_memory(Area::Resume),
             used_here: Mutex::default(),
+            inspected: Mutex::default(),
         })
     }
 
-    pub fn is_on_disk(&self) -> bool {
-        self.folder.is_some()
+    pub fn place(&self) -> &Collection {
+        &self.lasting
     }
 
-    /// Makes no file until something is appended.
+    /// Stores nothing until something is appended.
     pub fn create(self: &Arc<Self>, id: &str) -> Record {
-        Record { records: self.clone(), id: id.to_owned(), place: Place::Undecided, unwritten: Vec::new() }
+        Record { records: self.clone(), id: id.to_owned(), log: None, unwritten: Vec::new(), is_over: false }
     }
 
     /// A record with its whole lines.
     pub fn open(self: &Arc<Self>, id: &str) -> Result<(Record, Vec<u8>), Unavailable> {
-        if lock(&self.used_here).get(id) == Some(&true) {
-            return Err(Unavailable::InUse);
-        }
-        let record = match self.memory.take(id) {
-            Some(lines) => (
-                Record { place: Place::Memory, unwritten: lines.to_vec(), ..self.create(id) },
-                lines.to_vec(),
-            ),
-            None => {
-                let path = self.path(id).ok_or(Unavailable::Unknown)?;
-                let file =
-                    disk::claim(&path, false).map_err(|_| Unavailable::Unknown)?.ok_or(Unavailable::InUse)?;
-                self.read(id, file, path).ok_or(Unavailable::Unknown)?
-            }
+        let claim = match self.memory.claim(id, false) {
+            Ok(Claim::Missing) => self.lasting.claim(id, false),
+            claim => claim,
         };
-        record.0.mark(true);
-        Ok(record)
-    }
-
-    fn read(self: &Arc<Self>, id: &str, mut file: File, path: PathBuf) -> Option<(Record, Vec<u8>)> {
-        if disk::age(&file.metadata().ok()?) > MAX_AGE || !disk::is_at(&file, &path) {
-            return None;
-        }
-        let mut lines = Vec::new();
-        file.read_to_end(&mut lines).ok()?;
-        let allocated = lines.len() as u64;
-        let written = memchr::memchr(0, &lines).unwrap_or(lines.len());
-        lines.truncate(memchr::memrchr(b'\n', &lines[..written]).map_or(0, |newline| newline + 1));
-        let length = lines.len() as u64;
-        if length < allocated {
-            file.set_len(length).ok()?;
-        }
-        Some((
-            Record { place: Place::Disk { file, path, length, allocated: length }, ..self.create(id) },
-            lines,
-        ))
+        let mut log = match claim.map_err(Unavailable::Store)? {
+            Claim::Held(log) if log.age() <= BOUNDS.age => log,
+            Claim::Busy => return Err(Unavailable::InUse),
+            _ => return Err(Unavailable::Unknown),
+        };
+        let mut lines = log.read_from(0).map_err(Unavailable::Store)?;
+        lines.truncate(whole_lines(&lines).len());
+        self.mark(id);
+        Ok((Record { log: Some((log, lines.len() as u64)), ..self.create(id) }, lines))
     }
 
     /// The ids of the records that are not closed and whose header is wanted, newest first.
     pub fn unclosed(&self, is_wanted: impl Fn(&Header) -> bool) -> Vec<String> {
-        let files = self.folder.iter().flat_map(|folder| disk::files_by_age(folder)).flatten();
-        let unclosed = |path: &Path| {
-            let (mut file, mut header, mut end) =
-                (BufReader::new(File::open(path).ok()?), String::new(), [0; CLOSED.len()]);
-            file.read_line(&mut header).ok()?;
-            file.seek(SeekFrom::End(-(CLOSED.len() as i64))).and_then(|_| file.read_exact(&mut end)).ok()?;
-            if end == CLOSED || !is_wanted(&serde_json::from_str(&header).ok()?) {
-                return None;
-            }
-            Some(path.file_name()?.to_str()?.to_owned())
+        let mut listed = self.lasting.newest_first().unwrap_or_default();
+        listed.retain(|item| !item.is_claimed && !lock(&self.used_here).contains(&item.name));
+        let inspect = |id: &str| {
+            let lines = self.lasting.get(id).ok()?.filter(|lines| !lines.ends_with(CLOSED))?;
+            serde_json::from_slice(lines.split(|&byte| byte == b'\n').next()?).ok().map(Arc::new)
         };
-        // Of its own runs, this process tells by other means.
-        files
-            .filter_map(|(_, _, path)| unclosed(&path))
-            .filter(|id| !lock(&self.used_here).contains_key(id))
-            .collect()
-    }
-
-    /// An id comes from a request, and must not name a path.
-    fn path(&self, id: &str) -> Option<PathBuf> {
-        if id.is_empty() || !id.bytes().all(|byte| byte.is_ascii_alphanumeric()) {
-            return None;
+        let mut before = std::mem::take(&mut *lock(&self.inspected));
+        let mut found = Vec::new();
+        for item in listed {
+            let known = before.remove(&item.name).filter(|(stamp, _)| *stamp == item.stamp);
+            let (stamp, header) = known.unwrap_or_else(|| (item.stamp, inspect(&item.name)));
+            found.extend(header.as_deref().is_some_and(&is_wanted).then(|| item.name.clone()));
+            lock(&self.inspected).insert(item.name, (stamp, header));
         }
-        Some(self.folder.as_ref()?.join(id))
+        found
     }
 
-    fn prune(&self) {
-        let files = self.folder.iter().flat_map(|folder| disk::files_by_age(folder)).flatten();
-        let mut total_bytes = 0;
-        for (position, (age, bytes, path)) in files.enumerate() {
-            total_bytes += bytes;
-            if (position >= MAX_RECORDS || total_bytes > MAX_TOTAL_BYTES as u64 || age > MAX_AGE)
-                && let Ok(Some(_unused)) = disk::claim(&path, false)
-            {
-                std::fs::remove_file(path).ok();
+    fn mark(&self, id: &str) {
+        let mut used = lock(&self.used_here);
+        if used.len() > 4 * BOUNDS.count {
+            // Ids sort by their time, and the oldest have been pruned.
+            let mut ids: Vec<String> = used.drain().collect();
+            ids.sort();
+            used.extend(ids.split_off(2 * BOUNDS.count));
+        }
+        used.insert(id.to_owned());
+    }
+
+    fn start_log(&self, id: &str) -> io::Result<Box<dyn Log>> {
+        self.mark(id);
+        let claim = match self.lasting.claim(id, true) {
+            Err(error) if !self.lasting.is_shared() => {
+                tracing::warn!(
+                    "cannot keep the record of run {id} on disk, so it will not outlive this process: {error}"
+                );
+                self.memory.claim(id, true)?
             }
+            claim => claim?,
+        };
+        match claim {
+            Claim::Held(log) => Ok(log),
+            _ => Err(io::Error::other("the store has not let go of it yet")),
         }
     }
 }
 
 impl Record {
-    /// Adds the last lines, and lets go of the record.
-    pub fn keep(&mut self, lines: Vec<u8>) {
+    /// Adds the last lines, and lets go of the record. False if no later try will find it.
+    pub fn keep(&mut self, lines: Vec<u8>) -> bool {
         // Without them the record knows less, and what it does not know it takes to be in doubt.
         if let Err(error) = self.append(lines, false) {
             tracing::warn!("cannot finish the record of run {}: {error}", self.id);
         }
-        match std::mem::replace(&mut self.place, Place::Memory) {
-            Place::Disk { file, length, .. } => {
-                file.set_len(length).ok();
-                self.records.prune();
-            }
-            _ => self.records.memory.put(&self.id, std::mem::take(&mut self.unwritten)),
+        let is_stored = self.log.take().is_some_and(|(_, length)| length > 0);
+        self.is_over = true;
+        for place in [&self.records.lasting, &self.records.memory] {
+            place.prune(BOUNDS).ok();
         }
-        self.mark(false);
+        is_stored
     }
 
     pub fn delete(&mut self) {
-        if let Place::Disk { path, .. } = &self.place {
-            std::fs::remove_file(path).ok();
+        if let Some((mut log, _)) = self.log.take()
+            && log.delete().is_ok()
+        {
+            lock(&self.records.used_here).remove(&self.id);
         }
-        lock(&self.records.used_here).remove(&self.id);
-        (self.place, self.unwritten) = (Place::Memory, Vec::new());
-    }
-
-    fn mark(&self, is_running: bool) {
-        let mut used = lock(&self.records.used_here);
-        if used.len() > 4 * MAX_RECORDS {
-            used.retain(|_, is_running| *is_running);
-        }
-        used.insert(self.id.clone(), is_running);
-    }
-
-    fn choose_place(&self) -> io::Result<Place> {
-        let (Some(folder), Some(path)) = (&self.records.folder, self.records.path(&self.id)) else {
-            return Ok(Place::Memory);
-        };
-        self.mark(true);
-        disk::create_private_dir(folder)?;
-        let file = disk::private_file().write(true).create_new(true).open(&path)?;
-        file.lock()?;
-        disk::sync_name(&path)?;
-        Ok(Place::Disk { file, path, length: 0, allocated: 0 })
+        (self.unwritten, self.is_over) = (Vec::new(), true);
     }
 }
 
 impl Sink for Record {
     fn append(&mut self, bytes: Vec<u8>, durably: bool) -> io::Result<()> {
-        if let Place::Undecided = self.place {
-            self.place = self.choose_place().unwrap_or_else(|error| {
-                tracing::warn!(
-                    "cannot keep the record of run {} on disk, so it will not outlive this process: {error}",
-                    self.id
-                );
-                Place::Memory
-            });
-        }
         if self.unwritten.is_empty() {
             self.unwritten = bytes;
         } else {
             self.unwritten.extend(bytes);
         }
-        let Place::Disk { file, length, allocated, .. } = &mut self.place else { return Ok(()) };
-        file.seek(SeekFrom::Start(*length))?;
-        file.write_all(&self.unwritten)?;
-        *length += std::mem::take(&mut self.unwritten).len() as u64;
-        if durably {
-            if *length > *allocated {
-                file.write_all(&[0; GROWTH_BYTES])?;
-                *allocated = *length + GROWTH_BYTES as u64;
-            }
-            file.sync_data()?;
+        if self.is_over || self.unwritten.is_empty() && !durably {
+            return Ok(());
         }
+        let (log, length) = match &mut self.log {
+            Some(log) => log,
+            none => none.insert((self.records.start_log(&self.id)?, 0)),
+        };
+        log.write_at(*length, &self.unwritten, durably)?;
+        *length += std::mem::take(&mut self.unwritten).len() as u64;
         Ok(())
     }
 }

@@ -1,20 +1,17 @@
-//! A session's journal on disk. It is a cache, and the process that has it locked owns the session.
+//! A session's journal in the store. It is a cache, and the process that has claimed it owns the session.
 //!
 //! The first line is a [`Label`]. Each finished execution is then appended as one line, so a crash
 //! can only leave an unfinished last line, which is cut off. Every function here blocks.
 
-use std::fs::File;
-use std::io::{self, BufRead, BufReader, BufWriter, Seek, SeekFrom, Write};
-use std::path::{Path, PathBuf};
+use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
-use sha2::{Digest, Sha256};
 
 use super::trace::Header;
+use super::{Claim, Collection, Log, to_line, whole_lines};
 use crate::script::Language;
-use crate::util::disk::{self, age};
 
 pub(crate) const TOO_OLD: &str = "it was not used for longer than `wasmExec.sessions.maxAge`";
 pub(crate) const TOO_MANY: &str = "newer ones took its place (`wasmExec.sessions.maxCount`)";
@@ -67,123 +64,139 @@ pub(crate) struct VaultEntry {
 pub(crate) enum Stored {
     Nothing,
     Expired(String),
-    Journal { start: Box<Start>, idle: Duration, entries: Vec<Entry> },
+    Journal {
+        start: Box<Start>,
+        entries: Vec<Entry>,
+    },
+    /// What has been added since this process last had it.
+    More(Vec<Entry>),
 }
 
-pub(crate) struct SessionFile {
-    file: File,
-    path: PathBuf,
-    /// Where each execution's line ends.
+pub(crate) struct SessionLog {
+    pub place: Collection,
+    name: String,
+    log: Option<Box<dyn Log>>,
+    /// Where each execution's line ends, in that generation of the log.
     ends: Vec<u64>,
+    generation: u64,
 }
 
-impl SessionFile {
-    /// `None` if another process owns the session.
-    pub fn claim(folder: &Path, key: &str) -> io::Result<Option<Self>> {
-        Self::lock(folder.join(hex::encode(&Sha256::digest(key)[..16])))
+impl SessionLog {
+    pub fn new(place: Collection, name: String) -> Self {
+        Self { place, name, log: None, ends: Vec::new(), generation: 0 }
     }
 
-    fn lock(path: PathBuf) -> io::Result<Option<Self>> {
-        path.parent().map(disk::create_private_dir).transpose()?;
-        Ok(disk::claim(&path, true)?.map(|file| Self { file, path, ends: Vec::new() }))
+    pub fn is_held(&self) -> bool {
+        self.log.is_some()
     }
 
-    pub fn read(&mut self) -> io::Result<Stored> {
-        let idle = age(&self.file.metadata()?);
-        let (mut reader, mut line, mut end) = (BufReader::new(&self.file), Vec::new(), 0);
+    /// What it holds, and how long it has been idle. `None` if another process owns the session.
+    pub fn claim(&mut self) -> io::Result<Option<(Stored, Duration)>> {
+        let Claim::Held(mut log) = self.place.claim(&self.name, true)? else { return Ok(None) };
+        if log.generation() != self.generation {
+            self.ends.clear();
+        }
+        let stored = self.parse(&log.read_from(self.length())?);
+        let idle = log.age();
+        (self.generation, self.log) = (log.generation(), Some(log));
+        Ok(Some((stored, idle)))
+    }
+
+    pub fn release(&mut self) {
+        self.log = None;
+    }
+
+    fn length(&self) -> u64 {
+        self.ends.last().copied().unwrap_or(0)
+    }
+
+    fn parse(&mut self, bytes: &[u8]) -> Stored {
+        let (is_continued, mut end) = (!self.ends.is_empty(), self.length());
         let (mut start, mut entries) = (None, Vec::new());
-        let unreadable = || Ok(Stored::Expired("its journal is damaged, or of another version".into()));
-        while reader.read_until(b'\n', &mut line)? > 0 && line.ends_with(b"\n") {
+        let mut ends = std::mem::take(&mut self.ends);
+        let unreadable = || Stored::Expired("its journal is damaged, or of another version".into());
+        for line in whole_lines(bytes).split_inclusive(|&byte| byte == b'\n') {
             end += line.len() as u64;
-            if start.is_some() {
-                let Ok(entry) = serde_json::from_slice(&line) else { return unreadable() };
+            if is_continued || start.is_some() {
+                let Ok(entry) = serde_json::from_slice(line) else { return unreadable() };
                 entries.push(entry);
-                self.ends.push(end);
+                ends.push(end);
             } else {
-                match serde_json::from_slice(&line) {
-                    Ok(Label { expired: Some(reason), .. }) => return Ok(Stored::Expired(reason)),
+                match serde_json::from_slice(line) {
+                    Ok(Label { expired: Some(reason), .. }) => return Stored::Expired(reason),
                     Ok(Label { version: VERSION, start: Some(found), .. }) => start = Some(Box::new(found)),
                     _ => return unreadable(),
                 }
             }
-            line.clear();
         }
-        Ok(match start {
-            Some(start) if !entries.is_empty() => Stored::Journal { start, idle, entries },
+        self.ends = ends;
+        match start {
+            _ if is_continued => Stored::More(entries),
+            Some(start) if !entries.is_empty() => Stored::Journal { start, entries },
             _ => Stored::Nothing,
-        })
+        }
     }
 
-    /// Makes the file hold `entries`, of which it already has the first `unchanged`. Returns once
-    /// they are safe on the disk.
+    /// Makes the log hold `entries`, of which it already has the first `unchanged`. Returns once they are safe.
     pub fn save(&mut self, start: &Start, entries: &[&Entry], unchanged: usize) -> io::Result<()> {
         self.ends.truncate(unchanged);
-        if !disk::is_at(&self.file, &self.path) {
-            let taken = || io::Error::other("it was deleted, and another process now has that name");
-            *self = Self::lock(self.path.clone())?.ok_or_else(taken)?;
+        if !self.place.is_shared() && self.log.as_ref().is_some_and(|log| log.is_lost()) {
+            self.claim()?
+                .ok_or_else(|| io::Error::other("it was deleted, and another process now has that name"))?;
+            self.ends.clear();
         }
-        let (length, saved) = (self.ends.last().copied().unwrap_or(0), self.ends.len());
-        let written = self.write_from(length, start, &entries[saved..]);
-        if written.is_err() {
-            self.ends.truncate(saved);
-            self.file.set_len(length).ok();
+        let (length, mut ends) = (self.length(), Vec::new());
+        let label = Label { version: VERSION, start: Some(start.clone()), expired: None };
+        let mut lines = if length == 0 { to_line(&label) } else { Vec::new() };
+        for entry in &entries[self.ends.len()..] {
+            serde_json::to_writer(&mut lines, entry)?;
+            lines.push(b'\n');
+            ends.push(length + lines.len() as u64);
         }
-        written
-    }
-
-    fn write_from(&mut self, length: u64, start: &Start, entries: &[&Entry]) -> io::Result<()> {
-        if self.file.seek(SeekFrom::End(0))? != length {
-            self.file.set_len(length)?;
-            self.file.seek(SeekFrom::Start(length))?;
-        }
-        if length == 0 {
-            write_line(&self.file, &Label { version: VERSION, start: Some(start.clone()), expired: None })?;
-            disk::sync_name(&self.path)?;
-        }
-        for entry in entries {
-            write_line(&self.file, entry)?;
-            self.ends.push(self.file.stream_position()?);
-        }
-        self.file.sync_data()
+        self.write_at(length, &lines, true)?;
+        self.ends.extend(ends);
+        Ok(())
     }
 
     pub fn clear(&mut self) -> io::Result<()> {
         self.ends.clear();
-        self.file.set_len(0)
+        self.write_at(0, b"", false)
     }
 
-    /// The label goes in before the journal goes, so that a crash between the two changes nothing.
     pub fn expire(&mut self, reason: &str) -> io::Result<()> {
         self.ends.clear();
-        self.file.rewind()?;
-        write_line(&self.file, &Label { version: VERSION, start: None, expired: Some(reason.into()) })?;
-        let length = self.file.stream_position()?;
-        self.file.set_len(length)
+        self.write_at(0, &expired_label(reason), false)
+    }
+
+    fn write_at(&mut self, offset: u64, bytes: &[u8], durably: bool) -> io::Result<()> {
+        let log = self.log.as_mut().ok_or_else(|| io::Error::other("this process does not hold it"))?;
+        let written = log.write_at(offset, bytes, durably);
+        // A write that failed may have been made all the same, so the next claim reads it all.
+        self.generation = if written.is_ok() { log.generation() } else { 0 };
+        written
     }
 }
 
-fn write_line(file: &File, value: &impl Serialize) -> io::Result<()> {
-    let mut writer = BufWriter::with_capacity(64 * 1024, file);
-    serde_json::to_writer(&mut writer, value)?;
-    writer.write_all(b"\n")?;
-    writer.flush()
+fn expired_label(reason: &str) -> Vec<u8> {
+    to_line(&Label { version: VERSION, start: None, expired: Some(reason.into()) })
 }
 
 /// Expires the sessions that nobody owns and that are past the bounds on age and number.
-pub(crate) fn sweep(folder: &Path, max_count: usize, max_age: Duration) -> io::Result<()> {
-    let files = disk::files_by_age(folder)?;
+pub(crate) fn sweep(place: &Collection, max_count: usize, max_age: Duration) -> io::Result<()> {
     let (labels, journals): (Vec<_>, Vec<_>) =
-        files.into_iter().partition(|(_, bytes, _)| *bytes <= MAX_LABEL_BYTES);
-    for (position, (age, _, path)) in journals.into_iter().enumerate() {
-        if (position >= max_count || age > max_age)
-            && let Some(mut file) = SessionFile::lock(path.clone())?
+        place.newest_first()?.into_iter().partition(|item| item.bytes <= MAX_LABEL_BYTES);
+    for (position, item) in journals.into_iter().enumerate() {
+        if (position >= max_count || item.age > max_age)
+            && let Claim::Held(mut log) = place.claim(&item.name, false)?
+            // Another replica may have used it since it was listed.
+            && log.age() >= item.age
         {
-            file.expire(if age > max_age { TOO_OLD } else { TOO_MANY })?;
+            log.write_at(0, &expired_label(if item.age > max_age { TOO_OLD } else { TOO_MANY }), false)?;
         }
     }
-    for (_, _, path) in labels.into_iter().skip(MAX_EXPIRED_LABELS) {
-        if SessionFile::lock(path.clone())?.is_some() {
-            std::fs::remove_file(path)?;
+    for item in labels.into_iter().skip(MAX_EXPIRED_LABELS) {
+        if let Claim::Held(mut log) = place.claim(&item.name, false)? {
+            log.delete()?;
         }
     }
     Ok(())

@@ -18,7 +18,7 @@ use crate::tool::returns::{Kind, Returns, Wrapper};
 use crate::tool::{Failure, FailureKind};
 use crate::world::{
     Answer, Bytes, Call, CallId, FileError, FileOp, FileReply, FileTimes, Micros, Mount, Origin, Question,
-    RandomKey, StopPoint, Target,
+    RandomKey, StopPoint, Target, Until, Wake,
 };
 
 /// Version 2 only adds to version 1.
@@ -77,6 +77,13 @@ pub(crate) enum Event {
 }
 
 impl Event {
+    pub fn of_wake(wake: &Wake, now: Micros, until: Until) -> Self {
+        match wake.answer.clone() {
+            Some((id, answer)) => Self::Answer { id, at: wake.at, answer: answer.into() },
+            None => Self::Timer { deadline: until.deadline().unwrap_or(now), at: wake.at },
+        }
+    }
+
     /// Where it left the script's clock, if it moved that.
     pub fn time(&self) -> Option<Micros> {
         match self {
@@ -105,6 +112,9 @@ pub(crate) struct Header {
     /// The file beside this one that has the session's earlier scripts.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub continues: Option<String>,
+    /// Whose run it was, on a server that has users.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub user: Option<String>,
 }
 
 impl Header {
@@ -143,6 +153,12 @@ pub(crate) struct End {
     pub value: Value,
     pub stdout: String,
     pub stderr: String,
+    /// The value came from `return`, and so is shown whatever was printed.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub returned: bool,
+    /// Images and other blocks, for whoever looks at the run. A replay does not compare them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub content: Vec<Value>,
 }
 
 impl End {
@@ -154,6 +170,8 @@ impl End {
             value: report.value.clone(),
             stdout: report.stdout.clone(),
             stderr: report.stderr.clone(),
+            returned: report.returned,
+            content: report.content.clone(),
         }
     }
 
@@ -368,6 +386,8 @@ struct StoredFailure {
     outcome_unknown: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     status: Option<u16>,
+    #[serde(skip)]
+    needs_login: bool,
 }
 
 #[derive(Serialize, Deserialize)]

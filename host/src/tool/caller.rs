@@ -1,5 +1,7 @@
 //! The way back from a run to whoever asked for it: an MCP client, a terminal or nobody.
 
+use std::collections::HashMap;
+
 use async_trait::async_trait;
 use serde_json::{Value, json};
 
@@ -14,19 +16,16 @@ pub trait Caller: Send + Sync {
 
     /// Asks whether a call may be made. `None` means that there is nobody to ask.
     async fn approve(&self, asked: &ApprovalRequest<'_>) -> Option<Approval> {
-        let remember =
-            json!({"type": "boolean", "title": "Allow this tool for the rest of the run", "default": false});
-        let schema = json!({"type": "object", "properties": {"remember": remember}});
-        let result = self.elicit(json!({"message": asked.question, "requestedSchema": schema})).await?;
-        Some(match result["action"].as_str() {
-            Some("accept") if result["content"]["remember"] == true => Approval::ForRun,
-            Some("accept") => Approval::Once,
-            _ => Approval::Refused,
-        })
+        Some(Approval::from_answer(&self.elicit(Approval::form(asked.question)).await?))
     }
 
     /// Says what a long call is doing. Must not block.
     fn progress(&self, _message: &str) {}
+
+    /// Whether it sees to it that only `policy.approvers` answer. Otherwise the answer is taken for the user's own.
+    fn checks_approvers(&self) -> bool {
+        false
+    }
 
     /// A number of your own choosing, by which your [`ToolSource`](crate::ToolSource) can tell whose call it has.
     fn request_id(&self) -> Option<u64> {
@@ -44,6 +43,29 @@ pub struct ApprovalRequest<'a> {
     pub arguments: &'a Value,
     /// Both of those, in words that are safe to show.
     pub question: &'a str,
+    /// Its number in its run. Saving a skill has none.
+    pub(crate) call: Option<u32>,
+    pub(crate) can_remember: bool,
+}
+
+/// Shows a person the page on which they log in to a server. A function that opens a URL is one.
+#[async_trait]
+pub trait Browser: Sync {
+    /// Gives the query with which the provider sent them to the [`callback`](Self::callback), if there is one.
+    async fn visit(&self, page: &str) -> Option<HashMap<String, String>>;
+
+    /// Where the provider is to send them back to. Without one, a port on this machine waits for them.
+    fn callback(&self) -> Option<String> {
+        None
+    }
+}
+
+#[async_trait]
+impl<F: Fn(&str) + Sync> Browser for F {
+    async fn visit(&self, page: &str) -> Option<HashMap<String, String>> {
+        self(page);
+        None
+    }
 }
 
 /// A person's answer to whether a call may be made.
@@ -55,6 +77,29 @@ pub enum Approval {
     ForRun,
     /// It may not.
     Refused,
+}
+
+impl Approval {
+    /// With `remember`, a yes holds for the rest of the run.
+    pub fn of(is_approved: bool, remember: bool) -> Self {
+        match (is_approved, remember) {
+            (false, _) => Self::Refused,
+            (true, false) => Self::Once,
+            (true, true) => Self::ForRun,
+        }
+    }
+
+    /// The `params` of an MCP `elicitation/create` that asks for one.
+    pub fn form(question: &str) -> Value {
+        let remember =
+            json!({"type": "boolean", "title": "Allow this tool for the rest of the run", "default": false});
+        json!({"message": question, "requestedSchema": {"type": "object", "properties": {"remember": remember}}})
+    }
+
+    /// From the result of that request.
+    pub fn from_answer(result: &Value) -> Self {
+        Self::of(result["action"] == "accept", result["content"]["remember"] == true)
+    }
 }
 
 /// The caller of an unattended run.

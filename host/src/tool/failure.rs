@@ -13,12 +13,13 @@ pub struct Failure {
     pub outcome_unknown: bool,
     /// The status with which an HTTP API answered.
     pub status: Option<u16>,
+    pub(crate) needs_login: bool,
 }
 
 impl Failure {
     /// A failure of a call that certainly had no effect.
     pub fn new(kind: FailureKind, message: impl Into<String>) -> Self {
-        Self { kind, message: message.into(), outcome_unknown: false, status: None }
+        Self { kind, message: message.into(), outcome_unknown: false, status: None, needs_login: false }
     }
 
     /// Says that the call may have taken effect, so that a resume does not send it again.

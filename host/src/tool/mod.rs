@@ -9,6 +9,7 @@ pub(crate) mod returns;
 mod roots;
 mod secret;
 pub(crate) mod subschemas;
+mod trace_context;
 
 use std::sync::Arc;
 
@@ -16,11 +17,12 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 pub(crate) use self::caller::Nobody;
-pub use self::caller::{Approval, ApprovalRequest, Caller};
+pub use self::caller::{Approval, ApprovalRequest, Browser, Caller};
 pub use self::failure::{Failure, FailureKind};
 pub(crate) use self::returns::Returns;
 pub use self::roots::Roots;
 pub use self::secret::Secret;
+pub use self::trace_context::TraceContext;
 
 /// A source's tools. Handing out the same `Arc` until they change spares the search index a comparison.
 pub type Tools = Arc<[Arc<Tool>]>;

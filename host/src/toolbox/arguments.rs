@@ -6,6 +6,7 @@ use serde::de::{DeserializeOwned, Error};
 use serde::{Deserialize, Deserializer};
 use serde_json::{Map, Value};
 
+use super::background::FollowUp;
 use crate::broker::Query;
 use crate::discovery::Detail;
 use crate::executor::Request;
@@ -37,26 +38,64 @@ pub(crate) struct ExecuteArguments {
     done: Vec<u32>,
     #[serde(default, deserialize_with = "call_numbers")]
     not_done: Vec<u32>,
+    input: Option<Value>,
+    #[serde(default, deserialize_with = "flag")]
+    background: Option<bool>,
+    run: Option<String>,
+    #[serde(default, deserialize_with = "flag")]
+    cancel: Option<bool>,
+}
+
+pub(super) enum Execution {
+    Now(Request),
+    InBackground(Request),
+    FollowUp(FollowUp),
 }
 
 impl ExecuteArguments {
-    pub fn parse(arguments: Map<String, Value>) -> Result<Request, String> {
-        let Self { code, language, timeout, allowed_tools, session, reset, resume, done, not_done } =
-            parse(arguments)?;
+    pub(super) fn parse(arguments: Map<String, Value>) -> Result<Execution, String> {
+        let Self {
+            code,
+            language,
+            timeout,
+            allowed_tools,
+            session,
+            reset,
+            resume,
+            done,
+            not_done,
+            input,
+            background,
+            run,
+            cancel,
+        } = parse(arguments)?;
+        let timeout =
+            timeout.map(|ms| Duration::try_from_secs_f64(ms.ceil() / 1000.0).unwrap_or(Duration::MAX));
+        match (unless_blank(run), cancel.unwrap_or(false)) {
+            (Some(_), _) if unless_blank(code.clone()).is_some() => {
+                return Err("invalid arguments: `run` names a script that was sent earlier; leave out `run` or `code`".into());
+            }
+            (Some(id), cancels) => {
+                return Ok(Execution::FollowUp(FollowUp { id: id.trim().into(), cancels, max_wait: timeout }));
+            }
+            (None, true) => return Err("invalid arguments: `cancel` needs the `run` to stop".into()),
+            (None, false) => {}
+        }
         let (session, reset) = (unless_blank(session), reset.unwrap_or(false));
         let code = code
             .or_else(|| (reset && session.is_some()).then(String::new))
             .ok_or("invalid arguments: `code` is missing; pass the script as a string")?;
         let mut request = Request::new(language.unwrap_or_default(), code);
-        request.limits.timeout =
-            timeout.map(|ms| Duration::try_from_secs_f64(ms.ceil() / 1000.0).unwrap_or(Duration::MAX));
-        Ok(Request {
+        request.limits.timeout = timeout;
+        let request = Request {
+            input,
             allowed_tools,
             reset: reset && session.is_some(),
             session,
             resume: Resumption { id: unless_blank(resume), done, not_done },
             ..request
-        })
+        };
+        Ok(if background == Some(true) { Execution::InBackground(request) } else { Execution::Now(request) })
     }
 }
 

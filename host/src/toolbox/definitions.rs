@@ -36,6 +36,7 @@ pub(super) struct Surroundings<'a> {
     pub folders: &'a [Mount],
     pub timezone: &'a str,
     pub limits: Limits,
+    pub takes_background_runs: bool,
     pub python_packages: &'a [String],
     pub npm_packages: &'a [String],
 }
@@ -43,6 +44,9 @@ pub(super) struct Surroundings<'a> {
 pub(super) fn all(surroundings: &Surroundings) -> Vec<Tool> {
     let description = format!("{CALLING}\n{}\nServers: ", surroundings.describe());
     let mut tools = with_description(&description);
+    if surroundings.takes_background_runs {
+        add_background(&mut tools[0].input_schema);
+    }
     let room = MAX_BYTES.saturating_sub(json!([&tools, INSTRUCTIONS]).to_string().len());
     let servers = match surroundings.servers {
         [] => "none configured".to_owned(),
@@ -122,6 +126,15 @@ pub(crate) fn execute_schema() -> Value {
         "done": {"type": "array", "items": {"type": "integer"}, "description": "With resume: calls in doubt that did take effect"},
         "notDone": {"type": "array", "items": {"type": "integer"}, "description": "Those that did not"},
     }})
+}
+
+fn add_background(schema: &mut Value) {
+    let properties = &mut schema["properties"];
+    properties["background"] =
+        json!({"type": "boolean", "description": "For long jobs: gives a run ID at once"});
+    properties["run"] = json!({"type": "string", "description": "In place of code: wait for that run"});
+    properties["cancel"] = json!({"type": "boolean", "description": "With run"});
+    schema.as_object_mut().map(|schema| schema.shift_remove("required"));
 }
 
 fn language() -> Value {

@@ -3,6 +3,7 @@
 //! Invariant: no MCP library's type enters this module.
 
 mod arguments;
+mod background;
 mod definitions;
 mod direct;
 mod listing;
@@ -14,21 +15,21 @@ use std::time::Duration;
 use serde_json::{Map, Value, json};
 use tokio_util::sync::CancellationToken;
 
-use self::arguments::{ExecuteArguments, InfoArguments, SearchArguments};
+use self::arguments::{ExecuteArguments, Execution, InfoArguments, SearchArguments};
 use self::definitions::Surroundings;
 use self::direct::DirectTools;
 pub use self::reply::Reply;
 use crate::broker::{Access, Found, Requester};
 use crate::discovery::Detail;
-use crate::executor::{Executor, Request};
+use crate::executor::{Executor, Request, SubmitError};
 use crate::report::Report;
 use crate::script::{Language, LimitSettings};
-use crate::tool::{Caller, Tool};
+use crate::tool::{Caller, Tool, TraceContext};
 
 /// How long a call to a directly listed tool waits for its server to be listed.
 const MAX_START_WAIT: Duration = Duration::from_secs(30);
 
-type Observer = Arc<dyn Fn(&Request, &Report) + Send + Sync>;
+type Observer = Arc<dyn Fn(Language, &Report) + Send + Sync>;
 
 /// The four tools of `wasm-exec serve`, for a program with an agent loop of its own: give the model
 /// [`definitions`](Self::definitions), and pass each of its calls to [`call`](Self::call).
@@ -44,6 +45,15 @@ pub struct Toolbox {
     cancel: CancellationToken,
     observer: Option<Observer>,
     limits: LimitSettings,
+}
+
+/// What came of [`Toolbox::execute`].
+#[derive(Debug)]
+pub enum Executed {
+    /// The script has run.
+    Report(Box<Report>),
+    /// It runs in the background, under this id.
+    Started(String),
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -100,6 +110,12 @@ impl Toolbox {
         self
     }
 
+    /// See [`Request::trace_context`].
+    pub fn trace_context(mut self, context: Option<TraceContext>) -> Self {
+        self.requester.tracing.parent = context;
+        self
+    }
+
     /// See [`Request::client`].
     pub fn client(self, name: &str) -> Self {
         Self { client: name.into(), ..self }
@@ -110,8 +126,8 @@ impl Toolbox {
         Self { cancel: token, ..self }
     }
 
-    /// Tells `observer` of each script that has run. Its report has the trace.
-    pub fn on_run(self, observer: impl Fn(&Request, &Report) + Send + Sync + 'static) -> Self {
+    /// Tells `observer` of each script that has run.
+    pub fn on_run(self, observer: impl Fn(Language, &Report) + Send + Sync + 'static) -> Self {
         Self { observer: Some(Arc::new(observer)), ..self }
     }
 
@@ -134,6 +150,7 @@ impl Toolbox {
                 servers: &access.server_names(),
                 url_grants: &access.url_grants(),
                 folders: &self.executor.mounts(self.requester.read_only),
+                takes_background_runs: self.executor.takes_background_runs(),
                 timezone: self.executor.timezone(),
                 limits: self.executor.limits().lowered_by(&self.limits),
                 python_packages: &self.executor.packages(Language::Python),
@@ -147,10 +164,19 @@ impl Toolbox {
     /// Calls one of them. Every failure is a reply, because the model can put it right.
     pub async fn call(&self, tool: &str, arguments: Map<String, Value>) -> Reply {
         if tool == "execute_code" && self.offer != Offer::EveryToolDirectly {
-            return self.execute(arguments).await.map_or_else(Reply::error, Reply::of_run);
+            return match self.parse(arguments) {
+                Ok(Execution::Now(request)) => Reply::of_run(self.run(request).await),
+                Ok(Execution::InBackground(request)) => self
+                    .executor
+                    .submit(request)
+                    .await
+                    .map_or_else(|error| Reply::error(error.to_string()), Reply::started),
+                Ok(Execution::FollowUp(asked)) => self.follow_up(asked).await,
+                Err(problem) => Reply::error(problem),
+            };
         }
         let mut reply = self.call_other(tool, arguments).await;
-        for run in self.interrupted_runs().await {
+        for run in self.interrupted_runs(false).await {
             // Some clients drop the text beside structured content.
             reply.structured = None;
             reply.blocks.push(json!({"type": "text", "text": run}));
@@ -159,7 +185,7 @@ impl Toolbox {
     }
 
     async fn call_other(&self, tool: &str, arguments: Map<String, Value>) -> Reply {
-        let access = self.executor.access(self.requester.clone());
+        let (access, _held) = (self.executor.access(self.requester.clone()), self.executor.hold_servers());
         let direct = async |arguments| {
             self.direct_tools(&access, MAX_START_WAIT).await.call(&access, tool, arguments).await
         };
@@ -187,31 +213,44 @@ impl Toolbox {
         }
     }
 
-    /// `execute_code` with a report for an answer. An error says what is wrong with the arguments.
-    pub async fn execute(&self, arguments: Map<String, Value>) -> Result<Report, String> {
-        let mut request = Request {
-            read_only: self.requester.read_only,
-            caller: self.requester.caller.clone(),
-            client: self.client.clone(),
-            cancel: self.cancel.clone(),
-            ..ExecuteArguments::parse(arguments)?
-        };
-        request.limits.max_output = self.limits.max_output;
-        let mut report = match &self.observer {
-            Some(observer) => {
-                let report = self.executor.run(request.clone().keep_trace()).await;
-                observer(&request, &report);
-                report
+    /// `execute_code` with data for an answer.
+    pub async fn execute(&self, arguments: Map<String, Value>) -> Result<Executed, SubmitError> {
+        match self.parse(arguments).map_err(SubmitError::Invalid)? {
+            Execution::Now(request) => Ok(Executed::Report(Box::new(self.run(request).await))),
+            Execution::InBackground(request) => self.executor.submit(request).await.map(Executed::Started),
+            Execution::FollowUp(_) => {
+                Err(SubmitError::Invalid("`run` is for models; a program has `/runs/ID`".into()))
             }
-            None => self.executor.run(request).await,
-        };
-        report.notes.extend(self.interrupted_runs().await);
-        Ok(report)
+        }
     }
 
-    /// A cancelled request's reply is never read, so it must not be the one that tells.
-    async fn interrupted_runs(&self) -> Vec<String> {
-        if self.cancel.is_cancelled() || self.executor.is_closed() {
+    fn parse(&self, arguments: Map<String, Value>) -> Result<Execution, String> {
+        let mut execution = ExecuteArguments::parse(arguments)?;
+        if let Execution::Now(request) | Execution::InBackground(request) = &mut execution {
+            let Requester { read_only, caller, tracing, .. } = self.requester.clone();
+            (request.read_only, request.caller, request.trace_context) = (read_only, caller, tracing.parent);
+            (request.client, request.cancel) = (self.client.clone(), self.cancel.clone());
+            request.limits.max_output = self.limits.max_output;
+        }
+        Ok(execution)
+    }
+
+    async fn run(&self, request: Request) -> Report {
+        let (language, has_session) = (request.language, request.session.is_some());
+        let mut report = self.executor.run(request).await;
+        self.observer.iter().for_each(|observer| observer(language, &report));
+        let has_used_the_store = has_session || report.calls.iter().any(|call| !call.read_only);
+        report.notes.extend(self.interrupted_runs(has_used_the_store).await);
+        report
+    }
+
+    /// A cancelled request's reply is never read, so it must not be the one that tells. Nor must a
+    /// request that only reads wait for a shared store.
+    async fn interrupted_runs(&self, has_used_the_store: bool) -> Vec<String> {
+        if self.cancel.is_cancelled()
+            || self.executor.is_closed()
+            || self.executor.has_shared_store() && !has_used_the_store
+        {
             return Vec::new();
         }
         self.executor.take_interrupted(&self.client).await.iter().map(ToString::to_string).collect()

@@ -22,6 +22,8 @@ pub struct Reply {
     pub no_such_tool: bool,
     /// Set for a run of `execute_code`.
     pub report: Option<Box<Report>>,
+    /// The id of the background run that it started.
+    pub started: Option<String>,
 }
 
 impl Reply {

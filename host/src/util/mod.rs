@@ -10,8 +10,10 @@ pub(crate) mod lenient_json;
 pub(crate) mod owner;
 #[cfg(feature = "mcp")]
 pub(crate) mod program;
+#[cfg(feature = "mcp")]
+pub(crate) mod retry_after;
 pub(crate) mod sync;
 pub(crate) mod text;
-#[cfg(feature = "mcp")]
+#[cfg(any(feature = "mcp", feature = "postgres"))]
 pub(crate) mod tls;
 pub(crate) mod units;

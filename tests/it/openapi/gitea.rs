@@ -23,8 +23,10 @@ fn a_script_pages_writes_resumes_and_replays() {
     assert_eq!(project.run("js", &seed, &["--input", "12"])["error"], json!(null));
     let task = std::fs::read_to_string(repo("benches/tasks/gitea-triage.js")).unwrap();
     let mut server = project.serve(&["--record", "traces"]);
-    let broken =
-        task.replace("const { number } = issue;", "const number = closed.length < 2 ? issue.number : issue.id.of.it;");
+    let broken = task.replace(
+        "const { number } = issue;",
+        "const number = closed.length < 2 ? issue.number : issue.id.of.it;",
+    );
     let failed = server.execute("javascript", &broken).error();
     assert_has(&failed, "TypeError");
     let resumed = server.call("execute_code", json!({"code": task, "resume": resume_id(&failed)})).ok();

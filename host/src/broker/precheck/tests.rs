@@ -59,8 +59,14 @@ fn tools() -> Tools {
 fn access_within(source: Arc<Source>, language: Language, timeout: Duration) -> Arc<Access> {
     let policy = r#"{"wasmExec": {"policy": {"deny": ["up.erase_all"], "mask": ["email"]}}}"#;
     let settings = Config::from_json(policy).unwrap().settings;
-    let broker = Broker::new(&[], vec![Server::new("up".into(), source, None)], &settings, None).unwrap();
-    broker.access(Requester { language, ..Requester::default() }, Instant::now() + timeout)
+    let hosting = crate::broker::Hosting::new(None, crate::store::Store::embedded(None, false));
+    let broker =
+        Broker::new(&[], &[Server::new("up".into(), source, None)], &settings, &hosting, None).unwrap();
+    Arc::new(broker).access(
+        Requester { language, ..Requester::default() },
+        "run".into(),
+        Instant::now() + timeout,
+    )
 }
 
 fn access(source: Arc<Source>, language: Language) -> Arc<Access> {

@@ -34,8 +34,8 @@ pub(crate) type Input = Box<dyn AsyncRead + Send + Unpin>;
 type Output = Box<dyn AsyncWrite + Send + Unpin>;
 
 /// Serves until the input ends, and for up to five seconds more if requests are under way.
-pub(crate) async fn serve(server: &Arc<Server>) -> anyhow::Result<()> {
-    let limits = server.toolbox.executor().limits();
+pub(crate) async fn serve(server: &Arc<Server>, toolbox: wasm_exec::Toolbox) -> anyhow::Result<()> {
+    let limits = server.executor.limits();
     let (input, output) = standard_streams();
     let (outbox, queued) = mpsc::channel(OUTPUT_BACKLOG);
     let writer: JoinHandle<io::Result<()>> = tokio::spawn(write_all(queued, output));
@@ -45,10 +45,10 @@ pub(crate) async fn serve(server: &Arc<Server>) -> anyhow::Result<()> {
         refusal: None,
         has_asked: false,
         arrivals: Arrivals::default(),
-        calls: Arc::new(Semaphore::new(server.toolbox.executor().limit_settings().max_runs() + MAX_QUEUED)),
+        calls: Arc::new(Semaphore::new(server.executor.limit_settings().max_runs() + MAX_QUEUED)),
         server: server.clone(),
     };
-    match Handler::for_only_client(server.clone()).serve(transport).await {
+    match Handler::for_only_client(server.clone(), toolbox).serve(transport).await {
         Ok(running) => drop(running.waiting().await?),
         Err(ServerInitializeError::ConnectionClosed(_) | ServerInitializeError::TransportError { .. }) => {}
         Err(error) => return Err(error.into()),
@@ -60,7 +60,7 @@ pub(crate) async fn serve(server: &Arc<Server>) -> anyhow::Result<()> {
         Ok(()) => {
             let delivered = lock(&server.answered_late).take().unwrap_or_default();
             for run in delivered {
-                server.toolbox.executor().mark_told(&run).await;
+                server.executor.mark_told(&run).await;
             }
             Ok(())
         }
@@ -121,7 +121,7 @@ impl Stdio {
     /// The client may have gone, so the runs that go on too long are left for the next process to report.
     fn close_soon(&self) {
         let server = self.server.clone();
-        server.toolbox.executor().expect_lost_replies();
+        server.executor.expect_lost_replies();
         lock(&server.answered_late).get_or_insert_default();
         tokio::spawn(async move {
             tokio::time::sleep(LINGER).await;

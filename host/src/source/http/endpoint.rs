@@ -2,11 +2,9 @@
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, OnceLock};
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
-use reqwest::header::{
-    AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderValue, LINK, LOCATION, RETRY_AFTER, SET_COOKIE, VIA,
-};
+use reqwest::header::{AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderValue, LINK, LOCATION, SET_COOKIE, VIA};
 use reqwest::{Client, Method, StatusCode, redirect};
 use url::{Url, form_urlencoded};
 
@@ -17,7 +15,8 @@ use crate::config::Remote;
 use crate::source::net::{self, PublicOnly};
 use crate::source::oauth::{Authenticator, Endpoints, Keyring};
 use crate::source::{UpstreamOptions, unavailable};
-use crate::tool::{Caller, Failure, FailureKind, Secret};
+use crate::tool::{Caller, Failure, FailureKind, Secret, TraceContext};
+use crate::util::retry_after::retry_after;
 use crate::util::sync::lock;
 
 const MAX_REDIRECTS: usize = 10;
@@ -72,6 +71,17 @@ impl Endpoint {
             self.authenticator.set(Authenticator::open(&self.remote, endpoints, &self.keyring)?).ok();
         }
         Ok(())
+    }
+
+    pub async fn check_login(&self) -> Result<(), Failure> {
+        match self.authenticator.get() {
+            Some(authenticator)
+                if authenticator.token().await?.is_none() && authenticator.renew(None).await?.is_none() =>
+            {
+                Err(self.keyring.needs_login(&self.name, "needs a login"))
+            }
+            _ => Ok(()),
+        }
     }
 
     pub fn has_credentials(&self) -> bool {
@@ -166,6 +176,12 @@ impl Endpoint {
             }
         }
         let mut sending = self.client(&url, reach)?.request(request.method.clone(), url).headers(headers);
+        // A host that only a wildcard grants is a stranger to the trace.
+        for (name, value) in
+            TraceContext::of_call().filter(|_| reach.private_addresses).iter().flat_map(TraceContext::fields)
+        {
+            sending = sending.header(name, value);
+        }
         if let Some(token) = token {
             sending = sending.bearer_auth(token.expose());
         }
@@ -263,11 +279,4 @@ fn redirected(request: &Request, answer: &Answer) -> Option<Request> {
         (Method::GET, Body::Empty)
     };
     Some(Request { method, url, headers, body, follows_redirects: true })
-}
-
-fn retry_after(headers: &HeaderMap) -> Option<Duration> {
-    let text = headers.get(RETRY_AFTER)?.to_str().ok()?.trim();
-    let until_date =
-        || Some(httpdate::parse_http_date(text).ok()?.duration_since(SystemTime::now()).unwrap_or_default());
-    text.parse().ok().map(Duration::from_secs).or_else(until_date)
 }

@@ -15,7 +15,7 @@ use super::{headers, invalid, is_read};
 use crate::config::{Fetch, ServerConfig, UrlGrant};
 use crate::source::oauth::{self, Endpoints};
 use crate::source::{ToolSource, UpstreamOptions, about, unavailable};
-use crate::tool::{Caller, Failure, FailureKind, Secret, Tool, Tools};
+use crate::tool::{Browser, Caller, Failure, FailureKind, Secret, Tool, Tools};
 use crate::util::text::clip;
 
 pub(crate) struct FetchServer {
@@ -167,9 +167,14 @@ impl ToolSource for FetchServer {
         self.endpoint.keyring.tokens()
     }
 
-    async fn log_in(&self, visit: &(dyn for<'a> Fn(&'a str) + Sync)) -> Result<(), Failure> {
+    async fn check_login(&self) -> Result<(), Failure> {
+        self.endpoint.use_oauth(&Endpoints::of_entry(&self.endpoint.remote))?;
+        self.endpoint.check_login().await
+    }
+
+    async fn log_in(&self, browser: &dyn Browser) -> Result<(), Failure> {
         let Endpoint { remote, keyring, .. } = &self.endpoint;
-        let outcome = oauth::authorize_api(remote, &Endpoints::of_entry(remote), keyring, visit).await;
+        let outcome = oauth::authorize_api(remote, &Endpoints::of_entry(remote), keyring, browser).await;
         outcome.map_err(|error| unavailable(format!("{error:#}")))
     }
 }

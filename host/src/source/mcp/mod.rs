@@ -46,7 +46,7 @@ use super::State;
 use super::oauth::Keyring;
 use super::{Status, ToolSource, UpstreamOptions, unavailable};
 use crate::config::ServerConfig;
-use crate::tool::{Caller, Failure, Roots, Secret, Tools};
+use crate::tool::{Browser, Caller, Failure, Roots, Secret, Tools};
 use crate::util::sync::lock;
 
 /// Dropping this kills the server's process.
@@ -123,8 +123,8 @@ impl ToolSource for McpServer {
         self.shared.keyring.tokens()
     }
 
-    async fn log_in(&self, visit: &(dyn for<'a> Fn(&'a str) + Sync)) -> Result<(), Failure> {
-        self.upstream.log_in(visit).await.map_err(|error| unavailable(format!("{error:#}")))
+    async fn log_in(&self, browser: &dyn Browser) -> Result<(), Failure> {
+        self.upstream.log_in(browser).await.map_err(|error| unavailable(format!("{error:#}")))
     }
 
     fn status(&self) -> Status {

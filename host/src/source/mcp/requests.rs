@@ -98,6 +98,11 @@ impl Requests {
         }
         if exchange.caller.is_some() {
             params.varying["_meta"]["progressToken"] = id.into();
+            for (key, value) in
+                crate::tool::TraceContext::of_call().iter().flat_map(crate::tool::TraceContext::fields)
+            {
+                params.varying["_meta"][key] = value.into();
+            }
         }
         let body = encode(&Request { jsonrpc: "2.0", id, method, params });
 

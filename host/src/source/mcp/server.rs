@@ -151,8 +151,8 @@ impl Upstream {
         self.converse("resources/read", json!({"uri": uri}), caller).await
     }
 
-    /// Has the person log in on the page given to `visit`, and saves the login for every process.
-    pub async fn log_in(self: &Arc<Self>, visit: impl FnOnce(&str)) -> anyhow::Result<()> {
+    /// Has the person log in in their browser, and saves the login for every process.
+    pub async fn log_in(self: &Arc<Self>, browser: &dyn crate::tool::Browser) -> anyhow::Result<()> {
         let remote = match &self.config.transport {
             Transport::Remote(remote) => remote,
             Transport::Stdio(_) => bail!("it is a local program, which takes its credentials from `env`"),
@@ -166,7 +166,7 @@ impl Upstream {
         );
         // A refusal says where to log in, and for what.
         let _ = self.started().await;
-        crate::source::oauth::authorize(remote, None, &self.shared.keyring, visit).await?;
+        crate::source::oauth::authorize(remote, None, &self.shared.keyring, browser).await?;
         self.close().await;
         lock(&self.life).phase = Phase::Idle;
         Ok(())
@@ -281,7 +281,8 @@ impl Upstream {
             Ok(Arc::new(Running { connection, start_time: began.elapsed(), listing }))
         });
         let outcome = self.shared.closing.run_until_cancelled(starting).await.ok_or_else(shutting_down)?;
-        let outcome = outcome.map_err(|failure| unavailable(failure.message));
+        let outcome = outcome
+            .map_err(|failure| Failure { needs_login: failure.needs_login, ..unavailable(failure.message) });
         if outcome.is_err() {
             // Its last words reach the tail only once it has gone.
             self.close().await;
@@ -292,6 +293,8 @@ impl Upstream {
             Err(failure) => {
                 let backoff =
                     FIRST_BACKOFF.saturating_mul(2_u32.saturating_pow(life.failed_starts)).min(MAX_BACKOFF);
+                // A login may be made at any moment, in another process.
+                let backoff = if failure.needs_login { FIRST_BACKOFF } else { backoff };
                 let phase = Phase::Failed { failure: failure.clone(), retry_at: Instant::now() + backoff };
                 (phase, life.failed_starts.saturating_add(1))
             }

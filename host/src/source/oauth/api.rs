@@ -12,7 +12,7 @@ use super::{Credentials, Keyring, TokenClient};
 use crate::config::Remote;
 use crate::source::net::parse_url;
 use crate::source::unavailable;
-use crate::tool::{Failure, Secret};
+use crate::tool::{Browser, Failure, Secret};
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(in crate::source) struct Endpoints {
@@ -72,7 +72,7 @@ pub(in crate::source) async fn authorize_api(
     remote: &Remote,
     endpoints: &Endpoints,
     keyring: &Keyring,
-    visit: impl FnOnce(&str),
+    browser: &dyn Browser,
 ) -> anyhow::Result<()> {
     ensure!(
         remote.oauth.client_id.is_some(),
@@ -82,5 +82,5 @@ pub(in crate::source) async fn authorize_api(
     (metadata.authorization_endpoint, metadata.token_endpoint) = (endpoints.authorization.clone())
         .zip(endpoints.token.clone())
         .context("its entry needs `oauth.authorizationUrl` and `oauth.tokenUrl`")?;
-    authorize(remote, Some(metadata), keyring, visit).await
+    authorize(remote, Some(metadata), keyring, browser).await
 }

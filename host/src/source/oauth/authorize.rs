@@ -19,24 +19,23 @@ use super::{Keyring, Tokens, on_disk};
 use crate::config::{OAuthClient, Remote};
 use crate::source::net::{is_loopback, parse_url};
 use crate::store::login::{FORMAT_VERSION, Login};
-use crate::tool::Secret;
+use crate::tool::{Browser, Secret};
 use crate::util::tls::install_tls;
 
 const BROWSER_TIMEOUT: Duration = Duration::from_mins(10);
 
 type Parameters = HashMap<String, String>;
 
-/// Logs in and saves the result. `visit` is given the page on which the person gives consent.
-/// The provider is discovered unless it is `known`.
+/// Logs in and saves the result. The provider is discovered unless it is `known`.
 pub(in crate::source) async fn authorize(
     remote: &Remote,
     known: Option<AuthorizationMetadata>,
     keyring: &Keyring,
-    visit: impl FnOnce(&str),
+    browser: &dyn Browser,
 ) -> anyhow::Result<()> {
     let url = parse_url(remote)?;
     let store = keyring.login_to(&url);
-    store.path()?;
+    store.ensure_lasting()?;
     let (earlier, challenge) = (store.load()?, store.challenge());
 
     let mut manager = manager_for(&url).await?;
@@ -62,7 +61,12 @@ pub(in crate::source) async fn authorize(
     scopes.dedup();
     let scope_names: Vec<_> = scopes.iter().map(String::as_str).collect();
 
-    let (listener, redirect_uri) = listen(remote.oauth.callback_port).await?;
+    let (listener, redirect_uri) = match browser.callback() {
+        Some(address) => (None, address),
+        None => {
+            listen(remote.oauth.callback_port).await.map(|(listener, address)| (Some(listener), address))?
+        }
+    };
     let client = identify(&mut manager, &remote.oauth, &redirect_uri, &scope_names).await?;
     let page = Url::parse(&manager.get_authorization_url(&scope_names).await?)?;
     // It is handed to the desktop, which would open a file or a program as readily.
@@ -70,8 +74,13 @@ pub(in crate::source) async fn authorize(
     let mut asked: Parameters = page.query_pairs().into_owned().collect();
     let state = asked.remove("state").unwrap_or_default();
 
-    visit(page.as_str());
-    let answer = tokio::time::timeout(BROWSER_TIMEOUT, callback(listener, state.clone())).await;
+    let trip = async {
+        match (browser.visit(page.as_str()).await, listener) {
+            (_, Some(listener)) => callback(listener, state.clone()).await,
+            (answer, None) => answer,
+        }
+    };
+    let answer = tokio::time::timeout(BROWSER_TIMEOUT, trip).await;
     let answer = answer.ok().flatten().context("the browser did not come back within ten minutes")?;
     let Some(code) = answer.get("code") else {
         let reason = answer.get("error_description").or(answer.get("error"));

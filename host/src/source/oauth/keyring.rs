@@ -1,13 +1,13 @@
 //! Where one server's login is kept, and the tokens that it has had.
 
 use std::collections::VecDeque;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use url::Url;
 
 use crate::source::unavailable;
-use crate::store::Home;
-use crate::store::login::LoginFile;
+use crate::store::Store;
+use crate::store::login::SavedLogin;
 use crate::tool::{Failure, Secret};
 use crate::util::sync::lock;
 
@@ -15,14 +15,15 @@ use crate::util::sync::lock;
 const MAX_REMEMBERED_TOKENS: usize = 256;
 
 pub(in crate::source) struct Keyring {
-    home: Option<Home>,
+    store: Store,
+    site: Arc<OnceLock<String>>,
     /// Replaced ones too.
     tokens: Mutex<VecDeque<Secret>>,
 }
 
 impl Keyring {
-    pub fn new(home: Option<Home>) -> Arc<Self> {
-        Arc::new(Self { home, tokens: Mutex::default() })
+    pub fn new(store: Store, site: Arc<OnceLock<String>>) -> Arc<Self> {
+        Arc::new(Self { store, site, tokens: Mutex::default() })
     }
 
     pub fn tokens(&self) -> Vec<Secret> {
@@ -30,11 +31,15 @@ impl Keyring {
     }
 
     pub fn needs_login(&self, server: &str, need: &str) -> Failure {
-        unavailable(format!("{need}; ask the user to run `wasm-exec login {server}`"))
+        let fix = match self.site.get().filter(|_| !self.store.owner().is_empty()) {
+            Some(site) => format!("log in at {site}/#/tools"),
+            None => format!("run `wasm-exec login {server}`"),
+        };
+        Failure { needs_login: true, ..unavailable(format!("{need}; ask the user to {fix}")) }
     }
 
-    pub(super) fn login_to(&self, server: &Url) -> Arc<LoginFile> {
-        Arc::new(LoginFile::new(self.home.as_ref(), server))
+    pub(super) fn login_to(&self, server: &Url) -> Arc<SavedLogin> {
+        Arc::new(SavedLogin::new(&self.store, server))
     }
 
     pub(super) fn remember(&self, token: Secret) {

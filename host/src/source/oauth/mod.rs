@@ -20,7 +20,7 @@ pub(super) use self::authorize::authorize;
 pub(super) use self::keyring::Keyring;
 use super::net::{client_for, read_body, root_cause};
 use super::unavailable;
-use crate::store::login::{Login, LoginFile};
+use crate::store::login::{Login, SavedLogin};
 use crate::tool::{Failure, Secret};
 use crate::util::sync::lock;
 
@@ -32,7 +32,7 @@ const EXPIRY_MARGIN: SignedDuration = SignedDuration::from_secs(30);
 
 /// The login to one server, if there is one yet. Other processes may renew or replace it at any time.
 pub(super) struct Credentials {
-    store: Arc<LoginFile>,
+    store: Arc<SavedLogin>,
     grant: Mutex<Option<Login>>,
     keyring: Arc<Keyring>,
 }
@@ -59,7 +59,10 @@ impl Credentials {
     pub fn open(url: &Url, keyring: &Arc<Keyring>) -> Result<Arc<Self>, Failure> {
         let credentials =
             Self { store: keyring.login_to(url), grant: Mutex::default(), keyring: keyring.clone() };
-        credentials.reload()?;
+        // Most servers need no login, and must work while a shared store is down. One that does asks again.
+        credentials
+            .reload()
+            .or_else(|failure| if credentials.store.is_shared() { Ok(None) } else { Err(failure) })?;
         Ok(Arc::new(credentials))
     }
 
@@ -126,8 +129,8 @@ impl Credentials {
 
 /// A write waits for the disk, which the runtime's threads must not.
 async fn on_disk<T: Send + 'static>(
-    store: &Arc<LoginFile>,
-    write: impl FnOnce(&LoginFile) -> T + Send + 'static,
+    store: &Arc<SavedLogin>,
+    write: impl FnOnce(&SavedLogin) -> T + Send + 'static,
 ) -> anyhow::Result<T> {
     let store = store.clone();
     Ok(tokio::task::spawn_blocking(move || write(&store)).await?)

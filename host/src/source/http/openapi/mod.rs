@@ -27,7 +27,7 @@ use super::endpoint::{Endpoint, Reach};
 use crate::config::{Api, Document, ServerConfig};
 use crate::source::oauth::{self, Endpoints};
 use crate::source::{State, Status, ToolSource, UpstreamOptions, about, unavailable};
-use crate::tool::{Caller, Failure, FailureKind, Secret, Tool, Tools};
+use crate::tool::{Browser, Caller, Failure, FailureKind, Secret, Tool, Tools};
 use crate::util::sync::lock;
 
 /// A script that guesses at names must not have a large document fetched for each guess.
@@ -197,9 +197,14 @@ impl ToolSource for OpenApiServer {
         self.0.endpoint.keyring.tokens()
     }
 
-    async fn log_in(&self, visit: &(dyn for<'a> Fn(&'a str) + Sync)) -> Result<(), Failure> {
+    async fn check_login(&self) -> Result<(), Failure> {
+        self.0.endpoint.use_oauth(&self.0.oauth_endpoints(&*self.catalog(false).await?))?;
+        self.0.endpoint.check_login().await
+    }
+
+    async fn log_in(&self, browser: &dyn Browser) -> Result<(), Failure> {
         let (Endpoint { remote, keyring, .. }, catalog) = (&self.0.endpoint, self.catalog(false).await?);
-        let outcome = oauth::authorize_api(remote, &self.0.oauth_endpoints(&catalog), keyring, visit).await;
+        let outcome = oauth::authorize_api(remote, &self.0.oauth_endpoints(&catalog), keyring, browser).await;
         outcome.map_err(|error| unavailable(format!("{error:#}")))
     }
 

@@ -25,7 +25,7 @@ use crate::source::net::{
     VIA, broke_off, client_for, parse_url, proves_nothing_ran, read_body, secret_headers, unanswered,
 };
 use crate::source::oauth::{Credentials, Keyring};
-use crate::tool::{Failure, Secret};
+use crate::tool::{Failure, Secret, TraceContext};
 
 /// For a message that has no answer, and so nobody to give up on it.
 const NOTIFY_TIMEOUT: Duration = Duration::from_secs(10);
@@ -96,6 +96,9 @@ impl Endpoint {
         let mut request = request.try_clone().ok_or_else(|| unavailable("cannot be sent such a request"))?;
         if let Some(token) = token {
             request = request.bearer_auth(token.expose());
+        }
+        for (name, value) in TraceContext::of_call().iter().flat_map(TraceContext::fields) {
+            request = request.header(name, value);
         }
         if let Some(cookies) = self.cookies.header() {
             request = request.header(COOKIE, cookies);

@@ -60,9 +60,13 @@ impl Rig {
     fn at(home: Arc<TempDir>, entry: Value) -> Self {
         let text = json!({"mcpServers": {"test": entry}}).to_string();
         let mut config = Config::from_json(&text.replace("@HOME", home.path().to_str().unwrap())).unwrap();
+        let folders = Home::under(home.path());
         let options = crate::broker::upstream_options(
             &Arc::new(Redactor::new(&config.servers)),
-            Some(Home::under(home.path())),
+            &crate::broker::Hosting::new(
+                Some(folders.clone()),
+                crate::store::Store::embedded(Some(&folders), false),
+            ),
             MAX_MESSAGE_BYTES,
         );
         Self { source: McpServer::new(config.servers.remove(0), options), entry, home, remote: None }

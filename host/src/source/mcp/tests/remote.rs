@@ -59,16 +59,16 @@ async fn headers_are_sent() {
 /// Plays the browser, after a page that does not know the state has had a try.
 async fn log_in(rig: &Rig) {
     install_tls();
-    let (sender, page) = tokio::sync::oneshot::channel::<url::Url>();
+    let (sender, mut pages) = tokio::sync::mpsc::unbounded_channel::<url::Url>();
+    let visit = |page: &str| sender.send(page.parse().unwrap()).unwrap();
     let browser = async {
         let (page, browser) =
-            (page.await.unwrap(), reqwest::Client::builder().tls_certs_only([]).build().unwrap());
+            (pages.recv().await.unwrap(), reqwest::Client::builder().tls_certs_only([]).build().unwrap());
         let (_, callback) = page.query_pairs().find(|(name, _)| name == "redirect_uri").unwrap();
         assert_eq!(browser.get(format!("{callback}?code=1&state=2")).send().await.unwrap().status(), 400);
         assert_eq!(browser.get(page).send().await.unwrap().status(), 200);
     };
-    let (outcome, ()) =
-        tokio::join!(rig.server().log_in(|page| sender.send(page.parse().unwrap()).unwrap()), browser);
+    let (outcome, ()) = tokio::join!(rig.server().log_in(&visit), browser);
     outcome.unwrap();
 }
 
@@ -117,7 +117,7 @@ async fn a_login_that_would_not_be_used_is_refused() {
     for (rig, cause) in
         [(Rig::stdio(""), "local program"), (Rig::http(""), "not asked"), (with_header, "header")]
     {
-        let error = rig.server().log_in(|_| panic!("no page is opened")).await.unwrap_err();
+        let error = rig.server().log_in(&|_: &str| panic!("no page is opened")).await.unwrap_err();
         assert!(error.to_string().contains(cause), "{error:#}");
     }
 }

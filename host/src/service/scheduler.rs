@@ -1,0 +1,165 @@
+//! Takes up background runs as they fall due. Every replica does, and the one that claims a run makes it.
+
+use std::collections::{HashMap, VecDeque};
+use std::io;
+use std::sync::{Arc, Weak};
+use std::time::{Duration, Instant};
+
+use jiff::Timestamp;
+use tokio::task::{JoinSet, spawn_blocking};
+
+use super::{Service, Shared};
+use crate::config::User;
+use crate::durable::{Activation, Queue, Timer};
+use crate::history::History;
+use crate::store::Claim;
+
+/// A sleep ends up to this much late.
+const POLL: Duration = Duration::from_millis(500);
+/// Before another try at a run that is someone else's, or that could not be taken up.
+const RETRY: Duration = Duration::from_secs(2);
+
+#[derive(Clone)]
+struct Worker {
+    service: Service,
+    queue: Arc<Queue>,
+    history: Arc<History>,
+}
+
+#[derive(Default)]
+struct Schedule {
+    due: VecDeque<Timer>,
+    /// Each run that is under way here, with its owner.
+    active: HashMap<String, String>,
+    not_before: HashMap<String, Instant>,
+}
+
+#[expect(clippy::disallowed_methods, reason = "no script sees when it is looked for")]
+pub(super) async fn run(shared: Weak<Shared>, queue: Arc<Queue>, history: Arc<History>) {
+    let (mut schedule, mut stretches, mut polls) =
+        (Schedule::default(), JoinSet::new(), tokio::time::interval(POLL));
+    polls.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
+    loop {
+        tokio::select! {
+            _ = polls.tick() => {
+                let queue = queue.clone();
+                schedule.due = spawn_blocking(move || queue.due(Timestamp::now())).await.ok().and_then(Result::ok).unwrap_or_default().into();
+                schedule.not_before.retain(|_, time| *time > Instant::now());
+                shared.upgrade().into_iter().for_each(|shared| Service(shared).forget_the_idle());
+            }
+            () = queue.news.notified() => schedule.due.extend(queue.take_set_here()),
+            Some(ended) = stretches.join_next() => {
+                if let Ok((id, was_made)) = ended {
+                    schedule.end(id, was_made);
+                }
+            }
+        }
+        let Some(service) =
+            shared.upgrade().map(Service).filter(|service| !service.0.draining.is_cancelled())
+        else {
+            return stretches.detach_all();
+        };
+        let limits = *service.executor().limit_settings();
+        // Half the turns stay free for requests that someone is waiting on.
+        let (max_active, max_per_user) =
+            (limits.max_runs().div_ceil(2), limits.max_runs_per_user().div_ceil(2));
+        while schedule.active.len() < max_active
+            && let Some(timer) = schedule.next(max_per_user)
+        {
+            let worker = Worker { service: service.clone(), queue: queue.clone(), history: history.clone() };
+            stretches.spawn(service.0.stretches.track_future(async move {
+                let outcome = worker.take_up(&timer).await;
+                let was_made = outcome.inspect_err(|error| {
+                    tracing::warn!("the background run {} will be tried again: {error}", timer.id)
+                });
+                (timer.id, was_made.unwrap_or(false))
+            }));
+        }
+    }
+}
+
+impl Schedule {
+    fn next(&mut self, max_per_user: usize) -> Option<Timer> {
+        let mut counts = HashMap::<&str, usize>::new();
+        self.active
+            .values()
+            .filter(|owner| !owner.is_empty())
+            .for_each(|owner| *counts.entry(owner).or_default() += 1);
+        let is_ready = |timer: &Timer| {
+            !self.active.contains_key(&timer.id)
+                && !self.not_before.contains_key(&timer.id)
+                && counts.get(&*timer.owner).is_none_or(|count| *count < max_per_user)
+        };
+        let timer = self.due.remove(self.due.iter().position(is_ready)?)?;
+        self.active.insert(timer.id.clone(), timer.owner.clone());
+        Some(timer)
+    }
+
+    fn end(&mut self, id: String, was_made: bool) {
+        self.active.remove(&id);
+        if !was_made {
+            self.not_before.insert(id, Instant::now() + RETRY);
+        }
+    }
+}
+
+impl Worker {
+    /// False if another process has the run.
+    async fn take_up(&self, timer: &Timer) -> io::Result<bool> {
+        let (worker, claimed) = (self.clone(), timer.clone());
+        let run = match spawn_blocking(move || worker.claim(&claimed)).await?? {
+            Ok(run) => run,
+            Err(is_over) => return Ok(is_over),
+        };
+        let user = run.submission.user.as_ref().map(|(name, claimed_groups)| {
+            self.service.executor().config().settings.user(name, claimed_groups.clone()).unwrap_or_else(
+                |_| {
+                    run.cancelled.cancel();
+                    User::former(name)
+                },
+            )
+        });
+        let made = async {
+            self.service
+                .executor_for(user.as_ref())
+                .map_err(io::Error::other)?
+                .make_stretch(run.clone())
+                .await
+        }
+        .await;
+        if let (Ok(Some(report)), Some(observer)) = (&made, &self.service.0.observer) {
+            observer(run.submission.script.language, report);
+        }
+        let (queue, timer) = (self.queue.clone(), timer.name.clone());
+        let let_go = move || {
+            // Before the claim ends, or another replica would take the run up again for the same timer.
+            let cleared = made.and_then(|_| {
+                run.last_timer.iter().chain([&timer]).try_for_each(|name| queue.clear_timer(name))
+            });
+            run.release();
+            cleared.map(|()| true)
+        };
+        spawn_blocking(let_go).await?
+    }
+
+    /// Without a run to make, gives whether there is nothing more to do for this timer. Blocks.
+    fn claim(&self, timer: &Timer) -> io::Result<Result<Arc<Activation>, bool>> {
+        let mut log = match self.queue.claim(timer)? {
+            Claim::Held(log) => log,
+            Claim::Busy => return Ok(Err(false)),
+            Claim::Missing => return self.queue.clear_timer(&timer.name).map(|()| Err(true)),
+        };
+        if !self.queue.has_timer(timer)? {
+            return Ok(Err(true));
+        } else if self.history.is_done(&timer.id)? {
+            self.queue.clear(&timer.id, &timer.owner)?;
+            return log.delete().map(|()| Err(true));
+        }
+        // One that cannot be read stays as it is, for the newer version that may have written it.
+        let run = Activation::open(log, self.service.0.draining.clone())?;
+        if self.history.is_to_be_cancelled(&timer.id)? {
+            run.cancelled.cancel();
+        }
+        Ok(Ok(run))
+    }
+}
