@@ -8,8 +8,6 @@ import json
 import os
 import re
 import resource
-import shutil
-import socket
 import subprocess
 import sys
 import tempfile
@@ -18,9 +16,11 @@ from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
+from cluster import nginx
 from serve_client import PROJECT, Json
 
 MEMORY_TARGET_MIB = 1536
+BACKGROUND_TARGET_MIB = 200
 
 
 async def main() -> int:
@@ -29,6 +29,7 @@ async def main() -> int:
     parser.add_argument("--seconds", type=float, default=5, help="length of each load")
     parser.add_argument("--connections", type=int, default=16)
     parser.add_argument("--waiting", type=int, default=1000, help="runs that wait on a tool at once")
+    parser.add_argument("--background", type=int, default=10_000, help="background runs that wait at once")
     options = parser.parse_args()
     _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
@@ -36,7 +37,8 @@ async def main() -> int:
         bench = Bench(options.binary.resolve(), Path(folder), options.waiting)
         bench.stdio()
         await bench.throughput(options.connections, options.seconds)
-        held = [await bench.waiting(options.waiting), await bench.rolling_stop(options.connections, options.seconds)]
+        held = [await bench.waiting(options.waiting), await bench.in_the_background(options.background)]
+        held += [await bench.rolling_stop(options.connections, options.seconds)]
     return 0 if all(held) else 1
 
 
@@ -55,8 +57,8 @@ class Bench:
         self.environment = {"PATH": os.environ["PATH"], "WASM_EXEC_HOME": str(folder / "home")}
 
     @contextlib.contextmanager
-    def replica(self) -> Iterator[tuple[subprocess.Popen[str], int]]:
-        command = [*self.command, "--no-auth", "--http", "127.0.0.1:0"]
+    def replica(self, *flags: str) -> Iterator[tuple[subprocess.Popen[str], int]]:
+        command = [*self.command, *flags, "--no-auth", "--http", "127.0.0.1:0"]
         with subprocess.Popen(command, env=self.environment, stderr=subprocess.PIPE, text=True) as process:
             try:
                 assert process.stderr
@@ -145,6 +147,29 @@ class Bench:
         print(f"{proportional:,.0f} MiB with shared pages counted once (PSS), peak RSS {peak:,.0f} MiB", *ended[:1])
         return not ended and proportional < MEMORY_TARGET_MIB
 
+    async def in_the_background(self, runs: int) -> bool:
+        """Each run writes a line. Then half sleep for an hour, and half wait for a person."""
+        self.log.write_text("")
+        write = "await servers.up.write({'record': 1})\n"
+        scripts = [
+            ("javascript", write + "await new Promise((wake) => setTimeout(wake, 3_600_000))"),
+            ("python", write + "await servers.up.fail()"),
+            ("javascript", write + "await servers.up.fail({})"),
+            ("python", write + "import time\ntime.sleep(3600)"),
+        ]
+        with self.replica("--approve", "up.fail") as (process, port):
+            client, started = Client(port), time.perf_counter()
+            for number in range(runs):
+                language, code = scripts[number % len(scripts)]
+                await client.execute(code, language, background=True)
+            while (await client.request("GET /runs?status=running&limit=1"))["runs"]:
+                await asyncio.sleep(1)
+            elapsed, ended = time.perf_counter() - started, (await client.request("GET /runs?status=done"))["runs"]
+            resident, peak = (kib(Path(f"/proc/{process.pid}/status"), field) / 1024 for field in ["VmRSS", "VmHWM"])
+        print(f"{len(self.log.read_text().split()):,} background runs waiting, after {elapsed:.0f} s: ", end="")
+        print(f"{resident:,.0f} MiB resident, {peak:,.0f} MiB at the peak", *ended[:1])
+        return not ended and resident < BACKGROUND_TARGET_MIB
+
     async def rolling_stop(self, connections: int, seconds: float) -> bool:
         """Each request writes its own number upstream, so one that is lost or run twice shows."""
         self.log.write_text("")
@@ -163,7 +188,7 @@ class Bench:
                     failures[str(error)[:80]] += 1
                     client.close()
 
-        with self.replica() as (stopped, first), self.replica() as (_, second), self.nginx(first, second) as port:
+        with self.replica() as (stopped, first), self.replica() as (_, second), nginx(self.folder, [first, second]) as port:
             for replica in first, second:
                 await Client(replica).execute("await servers.up.count({})", "javascript")
             asyncio.get_running_loop().call_later(seconds / 2, stopped.terminate)
@@ -174,24 +199,6 @@ class Bench:
         print("each ran exactly once" if exactly_once else "SOME DID NOT RUN EXACTLY ONCE", *failures)
         return exactly_once and not failures
 
-    @contextlib.contextmanager
-    def nginx(self, first: int, second: int) -> Iterator[int]:
-        with socket.create_server(("127.0.0.1", 0)) as free:
-            port = free.getsockname()[1]
-        ports = {":8080": port, ":8081": first, ":8082": second}
-        site = re.sub(r":808\d", lambda old: f":{ports[old[0]]}", (PROJECT / "deploy/nginx.conf").read_text())
-        folders = "".join(f"{kind}_temp_path tmp;" for kind in ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"])
-        text = f"daemon off; pid nginx.pid; events {{}} http {{ access_log off; {folders}\n{site} }}"
-        (self.folder / "nginx.conf").write_text(text)
-        program = shutil.which("nginx", path=f"{os.environ['PATH']}:/usr/sbin") or sys.exit("nginx is not installed")
-        with subprocess.Popen([program, "-p", str(self.folder), "-c", "nginx.conf", "-e", "nginx.log"]) as process:
-            try:
-                while process.poll() is None and not (self.folder / "nginx.pid").exists():
-                    time.sleep(0.01)
-                yield port
-            finally:
-                process.terminate()
-
 
 class Client:
     """One kept-alive connection. A full HTTP library would cost more than the server that it measures."""
@@ -200,16 +207,18 @@ class Client:
         self.port = port
         self.streams: tuple[asyncio.StreamReader, asyncio.StreamWriter] | None = None
 
-    async def execute(self, code: str, language: str) -> Json:
+    async def execute(self, code: str, language: str, **arguments: object) -> Json:
+        return await self.request("POST /execute", json.dumps({"code": code, "language": language} | arguments))
+
+    async def request(self, route: str, body: str = "") -> Json:
         reader, writer = self.streams = self.streams or await asyncio.open_connection("127.0.0.1", self.port)
-        body = json.dumps({"code": code, "language": language})
-        writer.write(f"POST /execute HTTP/1.1\r\nHost: localhost\r\nContent-Length: {len(body)}\r\n\r\n{body}".encode())
+        writer.write(f"{route} HTTP/1.1\r\nHost: localhost\r\nContent-Length: {len(body)}\r\n\r\n{body}".encode())
         status, *lines = (await reader.readuntil(b"\r\n\r\n")).decode().lower().strip().split("\r\n")
         headers = dict(line.split(": ", 1) for line in lines)
         reply = await reader.readexactly(int(headers["content-length"]))
         if headers.get("connection") == "close":
             self.close()
-        assert " 200 " in status, status
+        assert " 20" in status, status
         report: Json = json.loads(reply)
         return report
 

@@ -1,11 +1,14 @@
-# kubectl create secret generic wasm-exec --from-literal=token="$(openssl rand -hex 32)" --from-file=config.json
+# The config has `"store": "${WASM_EXEC_DATABASE}"` under `wasmExec`.
+#
+# kubectl create secret generic wasm-exec --from-file=config.json --from-literal=database=postgres://… \
+#     --from-literal=token="$(openssl rand -hex 32)" --from-literal=store-key="$(openssl rand -hex 32)"
 # kubectl apply -f deploy/kubernetes.yaml
 apiVersion: apps/v1
 kind: Deployment
 metadata:
   name: wasm-exec
 spec:
-  replicas: 2
+  replicas: 3
   strategy:
     rollingUpdate: { maxUnavailable: 0 }
   selector:
@@ -31,10 +34,23 @@ spec:
             - name: WASM_EXEC_TOKEN
               valueFrom:
                 secretKeyRef: { name: wasm-exec, key: token }
+            - name: WASM_EXEC_DATABASE
+              valueFrom:
+                secretKeyRef: { name: wasm-exec, key: database }
+            - name: WASM_EXEC_STORE_KEY
+              valueFrom:
+                secretKeyRef: { name: wasm-exec, key: store-key }
             - name: WASM_EXEC_ALLOW_HOSTS # Add the name of your ingress.
               value: wasm-exec,wasm-exec.default.svc,wasm-exec.default.svc.cluster.local
           ports:
             - { name: http, containerPort: 8080 }
+          # A new pod takes no requests until it has reached the database. From then on it stays in service
+          # if the database goes down, since all pods would leave at once and runs that only read still work.
+          startupProbe:
+            httpGet: { path: /ready, port: http }
+            timeoutSeconds: 3
+            periodSeconds: 2
+            failureThreshold: 150
           readinessProbe:
             httpGet: { path: /health, port: http }
             periodSeconds: 5
@@ -72,7 +88,5 @@ metadata:
   name: wasm-exec
 spec:
   selector: { app: wasm-exec }
-  # Sessions, resume and approvals live in one replica. Remove this if your clients use none of them.
-  sessionAffinity: ClientIP
   ports:
     - { name: http, port: 80, targetPort: http }

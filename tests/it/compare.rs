@@ -116,19 +116,21 @@ fn a_busy_endpoint_is_retried_and_a_models_mistakes_go_back_to_it() {
 #[test]
 fn a_failed_attempt_never_wins() {
     type Failure = fn() -> Turn;
-    let failures: [(Failure, &str); 4] = [
-        (|| Turn::Fail(401, format!("Incorrect API key: {KEY}")), "Incorrect API key: [redacted]"),
-        (|| Turn::Fail(429, "no quota".into()), "no quota"),
-        (|| Turn::Say(" ".into()), "empty"),
-        (|| Turn::Call(vec![("list_mcp_tools", json!({}))]), "after 3 turns"),
+    // A way that the provider never let begin has not lost either.
+    let failures: [(Failure, &str, Option<&str>); 4] = [
+        (|| Turn::Fail(401, format!("Incorrect API key: {KEY}")), "Incorrect API key: [redacted]", None),
+        (|| Turn::Fail(429, "no quota".into()), "no quota", None),
+        (|| Turn::Say(" ".into()), "empty", Some(SIDES[0])),
+        (|| Turn::Call(vec![("list_mcp_tools", json!({}))]), "after 3 turns", Some(SIDES[0])),
     ];
-    for (failure, expected) in failures {
+    for (failure, expected, winner) in failures {
         let model = Endpoint::start(
             move |seen| if seen.has_scripts { failure() } else { Turn::Say("x".repeat(99_999)) },
         );
         let (code, comparison) = compare(&Scene::new(json!({})), &model, &["--max-turns", "3"]);
         assert_all(comparison[SIDES[1]]["result"]["error"].as_str().unwrap(), &[expected]);
-        assert_eq!((code, &comparison["winner"]), (1, &json!(SIDES[0])));
+        assert_eq!((code, &comparison["winner"]), (1, &json!(winner)));
+        assert_eq!(comparison["note"].to_string().contains("could not be tried"), winner.is_none());
     }
 }
 

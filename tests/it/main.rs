@@ -1,5 +1,6 @@
 //! Every integration test, in one binary so that it is linked once.
 
+mod background;
 mod cases;
 mod client_conformance;
 mod compare;
@@ -27,6 +28,7 @@ mod passing_on;
 mod pressure;
 mod real_servers;
 mod replay;
+mod replicas;
 mod results;
 mod resume;
 mod retries;
@@ -36,5 +38,7 @@ mod sessions;
 mod skills;
 mod support;
 mod switch;
+mod team;
+mod telemetry;
 mod toolbox;
 mod upstreams;

@@ -12,13 +12,11 @@ use crate::history::{RunFilter, RunPage};
 use crate::script::Source;
 use crate::store::background::{Submission, VERSION};
 use crate::store::history::{RunRecord, RunStatus};
-use crate::store::owner_id;
 use crate::store::trace::Script;
+use crate::store::{REPLICA_LAG, owner_id};
 
 const FIRST_POLL: Duration = Duration::from_millis(10);
 const MAX_POLL: Duration = Duration::from_millis(500);
-/// By then another replica has stored the record of a run that it has just answered.
-const REPLICA_LAG: Duration = Duration::from_millis(300);
 
 /// Why a request was not accepted. Nothing has run.
 #[derive(Debug, thiserror::Error)]

@@ -38,6 +38,9 @@ pub use self::home::Home;
 pub use self::mail::Mail;
 use crate::tool::Secret;
 
+/// What a replica stores after it has answered is there by then.
+pub(crate) const REPLICA_LAG: Duration = Duration::from_millis(300);
+
 /// One owner's view of all that is kept.
 #[derive(Clone)]
 pub(crate) struct Store {

@@ -3,7 +3,7 @@
 use std::io;
 use std::time::Duration;
 
-use super::{Area, Bounds, Collection, Names, Put, Store};
+use super::{Area, Bounds, Collection, Names, Put, REPLICA_LAG, Store};
 use crate::util::disk;
 
 const BOUNDS: Bounds = Bounds { count: 2000, bytes: 64 << 20, age: Duration::from_hours(1) };
@@ -40,7 +40,13 @@ impl Outputs {
             Ok(place.read(listed)?.pop().map(|(_, json)| json))
         };
         match (read(&self.here)?, &self.for_replicas) {
-            (None, Some(shared)) => disk::blocking(|| read(shared)),
+            (None, Some(shared)) => disk::blocking(|| match read(shared)? {
+                None => {
+                    std::thread::sleep(REPLICA_LAG);
+                    read(shared)
+                }
+                found => Ok(found),
+            }),
             (found, _) => Ok(found),
         }
     }

@@ -76,7 +76,11 @@ impl ExecuteArguments {
                 return Err("invalid arguments: `run` names a script that was sent earlier; leave out `run` or `code`".into());
             }
             (Some(id), cancels) => {
-                return Ok(Execution::FollowUp(FollowUp { id: id.trim().into(), cancels, max_wait: timeout }));
+                return Ok(Execution::FollowUp(FollowUp {
+                    id: id.trim().into(),
+                    cancels,
+                    max_wait: timeout,
+                }));
             }
             (None, true) => return Err("invalid arguments: `cancel` needs the `run` to stop".into()),
             (None, false) => {}

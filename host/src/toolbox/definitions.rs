@@ -26,7 +26,7 @@ TS/JS: await servers.SERVER.TOOL({arg: 1})
 Python: await servers.SERVER.TOOL(arg=1)
 Odd names: servers[\"a-b\"]. JSON results arrive parsed, other text as a string. A failed call throws ToolError. \
 Promise.all / asyncio.gather run calls in parallel. Top-level await and return work.
-await mcp.search(query) finds tools. mcp.emit(block) shows you an image. await mcp.saveSkill(name, source, \
+await mcp.search(query) finds tools. mcp.emit(block) shows an image. await mcp.saveSkill(name, source, \
 description) (save_skill) stores a module as \"./skills/NAME\" (skills.NAME).";
 
 /// Where scripts run, by the live config.
@@ -79,7 +79,7 @@ impl Surroundings<'_> {
         format!(
             "{network} Imports: {imports}.\n\
              You see only what it prints or returns, cut past {}. Limits: {}, {} calls, {}. Time zone: {timezone}.\n\
-             Files left in the working directory (/tmp) are kept and listed. Host folders: {folders}",
+             Files left in the working directory (/tmp) are kept. Host folders: {folders}",
             show_size(limits.max_output_bytes),
             show_duration(limits.timeout()),
             limits.max_calls,
@@ -108,7 +108,7 @@ fn with_description(execute: &str) -> Vec<Tool> {
         Tool::new("execute_code", execute, execute_schema()),
         Tool::new("search_tools", "Find tools and skills. detail=full gives signatures.", search).read_only(),
         Tool::new("get_tool_info", "One tool's signature.", info).read_only(),
-        Tool::new("list_mcp_tools", "List servers and tool names.", nothing).read_only(),
+        Tool::new("list_mcp_tools", "List servers and tools.", nothing).read_only(),
     ]
 }
 
@@ -119,21 +119,20 @@ pub(crate) fn execute_schema() -> Value {
         "code": {"type": "string"},
         "language": language,
         "timeout": {"type": "number", "description": "ms"},
-        "allowedTools": {"type": "array", "items": {"type": "string"}, "description": "Only these server.tool globs"},
-        "session": {"type": "string", "description": "Any name. Runs that share it keep variables and /tmp"},
-        "reset": {"type": "boolean", "description": "Clear the session first"},
-        "resume": {"type": "string", "description": "ID from a failed run. Its finished calls are reused, not repeated"},
-        "done": {"type": "array", "items": {"type": "integer"}, "description": "With resume: calls in doubt that did take effect"},
+        "allowedTools": {"type": "array", "items": {"type": "string"}, "description": "server.tool globs"},
+        "session": {"type": "string", "description": "Runs of one name keep variables and /tmp"},
+        "reset": {"type": "boolean", "description": "Clear the session"},
+        "resume": {"type": "string", "description": "A failed run's ID. Its finished calls are not repeated"},
+        "done": {"type": "array", "items": {"type": "integer"}, "description": "With resume: calls in doubt that took effect"},
         "notDone": {"type": "array", "items": {"type": "integer"}, "description": "Those that did not"},
     }})
 }
 
 fn add_background(schema: &mut Value) {
     let properties = &mut schema["properties"];
-    properties["background"] =
-        json!({"type": "boolean", "description": "For long jobs: gives a run ID at once"});
-    properties["run"] = json!({"type": "string", "description": "In place of code: wait for that run"});
-    properties["cancel"] = json!({"type": "boolean", "description": "With run"});
+    properties["background"] = json!({"type": "boolean", "description": "For long jobs"});
+    properties["run"] = json!({"type": "string", "description": "Its ID"});
+    properties["cancel"] = json!({"type": "boolean"});
     schema.as_object_mut().map(|schema| schema.shift_remove("required"));
 }
 
@@ -143,7 +142,8 @@ fn language() -> Value {
 
 /// The first items, and a count of the rest, in `max_bytes` of JSON.
 fn list_within(items: &[String], max_bytes: usize) -> String {
-    let mut bytes = " and 1000 more".len();
+    let mut bytes =
+        if json!(items.join(", ")).to_string().len() <= max_bytes { 0 } else { " and 1000 more".len() };
     let fits = |item: &&String| {
         bytes += json!(item).to_string().len();
         bytes <= max_bytes
