@@ -105,6 +105,7 @@ pub use skills::{Skill, Skills};
 pub use source::{Functions, State, Status, ToolSource};
 pub use store::background::PendingApproval;
 pub use store::history::{RunRecord, RunStatus, RunSummary, Waiting};
+pub use store::trace::RecordedServer;
 pub use store::{Home, Mail};
 pub use tokio_util::sync::CancellationToken;
 pub use tool::{

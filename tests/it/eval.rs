@@ -1,5 +1,7 @@
 //! `wasm-exec eval`.
 
+mod grading;
+
 use serde_json::{Value, json};
 
 use crate::support::{Project, assert_has, repo, tool};

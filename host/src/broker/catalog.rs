@@ -270,7 +270,7 @@ impl Access {
         listing
     }
 
-    fn instructions(&self, server: &str) -> Option<String> {
+    pub(super) fn instructions(&self, server: &str) -> Option<String> {
         let upstream = self.broker.servers.iter().find(|upstream| upstream.name() == server)?;
         let redacted = self.broker.redact(&upstream.source.instructions()?);
         Some(clip(&escape_controls(&redacted), MAX_INSTRUCTIONS_BYTES).into_owned())

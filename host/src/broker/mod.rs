@@ -15,6 +15,7 @@ mod policy;
 mod precheck;
 mod questions;
 mod rate;
+mod recorded;
 mod relay;
 mod server;
 mod setup;

@@ -5,7 +5,7 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::Context;
-use wasm_exec::{Config, Executor, Roots, Service, Toolbox};
+use wasm_exec::{Config, Executor, Home, Roots, Service, Toolbox};
 
 use super::options::{ConfigArgs, PolicyArgs, RunLimitArgs};
 use super::signals;
@@ -35,27 +35,48 @@ struct ConfigSource {
     /// Write a trace of every run into this folder
     #[arg(long, value_name = "DIR")]
     record: Option<PathBuf>,
+    /// Answer from recorded tools in place of the config's servers: a trace, a folder of traces, or an eval case
+    #[arg(long, value_name = "TRACE")]
+    replay: Option<PathBuf>,
     #[command(flatten)]
     limits: RunLimitArgs,
     #[command(flatten)]
     policy: PolicyArgs,
 }
 
-pub(crate) async fn main(args: Args) -> anyhow::Result<ExitCode> {
+pub(crate) async fn main(mut args: Args) -> anyhow::Result<ExitCode> {
+    let stand_ins = args.source.replay.as_deref().map(crate::eval::stand_ins).transpose()?;
+    if let (Some(_), record @ None) = (&stand_ins, &mut args.source.record) {
+        let home = Home::locate().context("name a folder for the agent's traces with `--record`")?;
+        let name = format!("{}-{}", jiff::Timestamp::now().strftime("%Y%m%dT%H%M%SZ"), std::process::id());
+        eprintln!(
+            "The agent's traces go to {}",
+            record.insert(home.data.join("replays").join(name)).display()
+        );
+    }
     let config = args.source.load()?;
+    let builder = |config| {
+        stand_ins
+            .into_iter()
+            .flatten()
+            .fold(super::executor(config), |builder, (name, source)| builder.source(name, source))
+    };
     #[cfg(feature = "http")]
     if let Some(address) = args.http.address {
         config.check_users()?;
-        let (executor, hangups) = (super::executor(config).keep_history().build()?, signals::hangups());
+        let (executor, hangups) = (builder(config).keep_history().build()?, signals::hangups());
         let reload = async |service: &Service| reload_on(hangups, &args.source, service).await;
         return crate::http::serve(executor, address, args.http, signals::asked_to_stop, reload).await;
     }
-    serve_stdio(super::executor(config).build()?).await
+    serve_stdio(builder(config).build()?).await
 }
 
 impl ConfigSource {
     fn load(&self) -> anyhow::Result<Config> {
         let mut config = self.config.load()?;
+        if self.replay.is_some() {
+            config.forget_servers();
+        }
         self.limits.apply(&mut config);
         self.policy.apply(&mut config);
         let record = config.record_folder_mut();

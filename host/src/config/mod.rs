@@ -9,6 +9,7 @@ mod fields;
 mod grant;
 mod mask;
 pub(crate) mod resolve;
+mod schema;
 mod server;
 mod settings;
 mod substitution;
@@ -184,6 +185,13 @@ impl Config {
             lock: self.lock.clone(),
             ..Self::default()
         }
+    }
+
+    /// For a server whose tools come from elsewhere. It shares no runs with one that has the real servers,
+    /// and exposes no tool, so that every call is in a trace.
+    pub fn forget_servers(&mut self) {
+        (self.servers, self.settings.expose, self.database) = (Vec::new(), Vec::new(), Ok(None));
+        self.flags.push("no servers".into());
     }
 
     fn load_in(path: &Path, environment: &Environment) -> Result<Self, ConfigError> {

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, anyhow, bail, ensure};
 use serde::Deserialize;
 use serde_json::Value;
-use wasm_exec::{Language, LimitSettings, Request};
+use wasm_exec::{Language, LimitSettings, Request, Trace};
 
 use super::expect::Expectations;
 use crate::util::document::{self, Document};
@@ -14,8 +14,10 @@ use crate::util::text;
 const VERSION: u64 = 1;
 const CASE_SUFFIX: &str = ".case.json";
 const TRACE_SUFFIX: &str = ".trace.jsonl";
+const ANSWERS_SUFFIX: &str = ".answers.jsonl";
 
 /// A case that has been found and not yet read.
+#[derive(Clone)]
 pub(crate) struct CaseFile {
     /// Its path within the suite, without the suffix and with `/` on every platform.
     pub name: String,
@@ -23,12 +25,10 @@ pub(crate) struct CaseFile {
 }
 
 pub(super) struct Case {
-    pub request: Request,
+    file: CaseFile,
+    stored: Stored,
     /// It need not exist.
     pub trace: PathBuf,
-    /// Whether the case names its trace, and so must not run without it.
-    pub needs_trace: bool,
-    pub expect: Expectations,
 }
 
 #[derive(Deserialize)]
@@ -44,19 +44,35 @@ struct Stored {
     #[serde(default)]
     limits: LimitSettings,
     #[serde(default)]
+    read_only_tools: Vec<String>,
+    checker: Option<PathBuf>,
+    #[serde(default)]
     expect: Expectations,
+}
+
+/// In order, each with its path within the folder, which has `/` on every platform.
+pub(super) fn files_under(folder: &Path) -> anyhow::Result<Vec<(String, PathBuf)>> {
+    ensure!(folder.is_dir(), "`{}` is not a folder", folder.display());
+    // Hidden names include the `._` copies that macOS leaves in archives.
+    let is_wanted = |name: &str| !name.starts_with('.') && !["node_modules", "__pycache__"].contains(&name);
+    let walk = walkdir::WalkDir::new(folder).min_depth(1).follow_links(true).sort_by_file_name().into_iter();
+    let mut files = Vec::new();
+    for entry in walk.filter_entry(|entry| is_wanted(&entry.file_name().to_string_lossy())) {
+        let path = entry.with_context(|| format!("cannot list `{}`", folder.display()))?.into_path();
+        if !path.is_dir() {
+            files.push((
+                path.strip_prefix(folder)?.to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/"),
+                path,
+            ));
+        }
+    }
+    Ok(files)
 }
 
 /// Every case under `folder`, by name.
 pub(crate) fn find(folder: &Path) -> anyhow::Result<Vec<CaseFile>> {
-    ensure!(folder.is_dir(), "`{}` is not a folder", folder.display());
-    // Hidden names include the `._` copies that macOS leaves in archives.
-    let is_wanted = |name: &str| !name.starts_with('.') && name != "node_modules";
-    let walk = walkdir::WalkDir::new(folder).min_depth(1).follow_links(true).into_iter();
     let mut cases = Vec::new();
-    for entry in walk.filter_entry(|entry| is_wanted(&entry.file_name().to_string_lossy())) {
-        let path = entry.with_context(|| format!("cannot list `{}`", folder.display()))?.into_path();
-        let relative = path.strip_prefix(folder)?.to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/");
+    for (relative, path) in files_under(folder)? {
         if relative.to_ascii_lowercase().ends_with(CASE_SUFFIX) {
             cases.push(CaseFile { name: relative[..relative.len() - CASE_SUFFIX.len()].to_owned(), path });
         }
@@ -70,35 +86,98 @@ pub(crate) fn find(folder: &Path) -> anyhow::Result<Vec<CaseFile>> {
     Ok(cases)
 }
 
+/// A script with the name of its file.
+pub(super) fn read_script(path: &Path) -> anyhow::Result<Request> {
+    let language = Language::of_file(path)
+        .with_context(|| format!("the script `{}` must end in `.ts`, `.js` or `.py`", path.display()))?;
+    // A checkout on Windows must run the same script as the one that was recorded.
+    let code = text::read_file(path)?.replace("\r\n", "\n");
+    Ok(Request::new(language, code).file_name(file_name(path)).no_follow_up())
+}
+
+fn file_name(path: &Path) -> String {
+    path.file_name().unwrap_or_default().display().to_string()
+}
+
+impl Case {
+    pub fn expect(&self) -> &Expectations {
+        &self.stored.expect
+    }
+
+    pub fn input(&self) -> Option<&Value> {
+        self.stored.input.as_ref()
+    }
+
+    pub fn read_only_tools(&self) -> &[String] {
+        &self.stored.read_only_tools
+    }
+
+    pub fn checker(&self) -> Option<PathBuf> {
+        self.stored.checker.as_ref().map(|checker| self.file.path.with_file_name(checker))
+    }
+
+    /// Where the answers that its trace lacked are kept.
+    pub fn answers(&self) -> PathBuf {
+        self.file.sibling(ANSWERS_SUFFIX)
+    }
+
+    /// Whether it names its trace, and so must not run without it.
+    pub fn needs_trace(&self) -> bool {
+        self.stored.trace.is_some()
+    }
+
+    pub fn script(&self) -> anyhow::Result<PathBuf> {
+        match &self.stored.script {
+            Some(script) => Ok(self.file.path.with_file_name(script)),
+            None => self.file.script_of_the_same_name(),
+        }
+    }
+
+    /// With the case's input, seed, time and limits.
+    pub fn set_up(&self, script: Request) -> anyhow::Result<Request> {
+        let Stored { input, seed, now, limits, .. } = &self.stored;
+        let mut request = script.limits(*limits);
+        if let Some(input) = input {
+            request = request.input(input.clone());
+        }
+        if let Some(seed) = seed {
+            request = request.seed(*seed);
+        }
+        Ok(if let Some(now) = now { request.now((*now).try_into()?) } else { request })
+    }
+
+    pub fn has_trace_of_its_name(&self) -> bool {
+        self.trace == self.file.sibling(TRACE_SUFFIX)
+    }
+
+    /// Any other trace is its own if no case is named after it, and this case would have recorded it.
+    pub fn owns_trace(&self) -> bool {
+        let namesake =
+            file_name(&self.trace).strip_suffix(TRACE_SUFFIX).map(|stem| format!("{stem}{CASE_SUFFIX}"));
+        let has_made = |trace: Trace| {
+            let request = self.set_up(Request::new(trace.language(), trace.code()));
+            self.script().is_ok_and(|script| file_name(&script) == trace.script_name())
+                && request.is_ok_and(|request| request.repeats(&trace))
+        };
+        self.has_trace_of_its_name()
+            || !namesake.is_some_and(|case| self.trace.with_file_name(case).exists())
+                && (!self.trace.exists() || Trace::read(&self.trace).is_ok_and(has_made))
+    }
+}
+
 impl CaseFile {
+    /// `None` if the name is not a case's.
+    pub(super) fn at(path: &Path) -> Option<Self> {
+        Some(Self { name: file_name(path).strip_suffix(CASE_SUFFIX)?.to_owned(), path: path.to_owned() })
+    }
+
     pub(super) fn read(&self) -> anyhow::Result<Case> {
         let stored = self.parse()?;
-        let script = match &stored.script {
-            Some(script) => self.path.with_file_name(script),
-            None => self.script_of_the_same_name()?,
-        };
-        let language = Language::of_file(&script).with_context(|| {
-            format!("the script `{}` must end in `.ts`, `.js` or `.py`", script.display())
-        })?;
-        // A checkout on Windows must run the same script as the one that was recorded.
-        let code = text::read_file(&script)?.replace("\r\n", "\n");
-        let mut request = Request::new(language, code).limits(stored.limits).no_follow_up();
-        if let Some(name) = script.file_name() {
-            request = request.file_name(name.display().to_string());
-        }
-        if let Some(input) = stored.input {
-            request = request.input(input);
-        }
-        if let Some(seed) = stored.seed {
-            request = request.seed(seed);
-        }
-        if let Some(now) = stored.now {
-            request = request.now(now.try_into()?);
-        }
-        let needs_trace = stored.trace.is_some();
-        let trace =
-            stored.trace.map_or_else(|| self.sibling(TRACE_SUFFIX), |trace| self.path.with_file_name(trace));
-        Ok(Case { request, trace, needs_trace, expect: stored.expect })
+        let trace = stored
+            .trace
+            .as_ref()
+            .map_or_else(|| self.sibling(TRACE_SUFFIX), |trace| self.path.with_file_name(trace));
+        Ok(Case { file: self.clone(), stored, trace })
     }
 
     fn parse(&self) -> anyhow::Result<Stored> {

@@ -4,10 +4,11 @@ use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 use wasm_exec::{ErrorKind, Report};
 
+use super::writes::ExpectedWrite;
 use crate::util::text::clip;
 
 /// Keeps a failure readable, and a JUnit file small enough for a CI server.
-const MAX_SHOWN_BYTES: usize = 8 * 1024;
+pub(super) const MAX_SHOWN_BYTES: usize = 8 * 1024;
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
@@ -21,6 +22,7 @@ pub(super) struct Expectations {
     value: Option<Value>,
     /// Each `server.tool`, in the order of the calls.
     calls: Option<Vec<String>>,
+    pub writes: Option<Vec<ExpectedWrite>>,
     max_calls: Option<usize>,
     max_fuel: Option<u64>,
 }
@@ -75,6 +77,11 @@ impl Expectations {
         failures
     }
 
+    /// Such a case is about the path that a script takes.
+    pub fn is_of_divergence(&self) -> bool {
+        self.error == Some(ErrorKind::Divergence)
+    }
+
     pub fn wrong_ending(&self, report: &Report) -> Option<String> {
         let Some(error) = &report.error else {
             return self.error.map(|kind| format!("it succeeded, and was expected to fail with `{kind}`"));
@@ -94,7 +101,7 @@ impl Expectations {
 }
 
 /// Keys in order, and one spelling of each number: Python's `2.0` is JavaScript's `2`.
-fn canonical(value: &Value) -> Value {
+pub(super) fn canonical(value: &Value) -> Value {
     let mut value = value.clone();
     value.sort_all_objects();
     crate::util::document::simplify_numbers(&mut value);

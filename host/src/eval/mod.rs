@@ -1,40 +1,71 @@
-//! Runs a folder of cases, offline or against live servers, and judges each. `docs/eval.md` has the format.
+//! Runs a folder of cases, or attempts at them, and judges each. `docs/eval.md` has the format.
 //!
-//! Invariant: nothing reaches an upstream, and no file changes, unless a suite is being recorded.
+//! Invariant: nothing reaches an upstream, and no file changes, beyond the runner's [`Reach`].
 
+mod answers;
+mod attempts;
 mod case;
+mod checker;
 mod expect;
+mod fill;
+mod rates;
+mod recording;
 mod runner;
 mod shard;
+mod stand_in;
 mod summary;
+mod writes;
 
-use std::time::Instant;
+use std::path::Path;
+use std::sync::Arc;
 
 use tokio::task::JoinSet;
+use wasm_exec::Trace;
 
-pub(crate) use self::case::{CaseFile, find};
-pub(crate) use self::runner::Runner;
+use self::answers::KeptAnswers;
+pub(crate) use self::attempts::{Job, find_attempts};
+use self::case::CaseFile;
+pub(crate) use self::case::find;
+pub(crate) use self::rates::Tally;
+use self::recording::Recording;
+pub(crate) use self::runner::{Reach, Runner};
 pub(crate) use self::shard::Shard;
-pub(crate) use self::summary::{CaseResult, Mode, Summary};
+use self::stand_in::{Rehearsal, StandIn};
+use self::summary::Verdict;
+pub(crate) use self::summary::{CaseResult, Mode, Outcome, Summary};
 
-/// Runs `jobs` cases at a time, and tells `finished` of each as it ends.
+/// Runs `at_once` jobs at a time, and tells `finished` of each as it ends.
 pub(crate) async fn run(
     runner: &Runner,
-    cases: Vec<CaseFile>,
-    jobs: usize,
+    jobs: Vec<Job>,
+    at_once: usize,
     mut finished: impl FnMut(&CaseResult),
-) -> anyhow::Result<Summary> {
-    let started = Instant::now();
-    let (mut waiting, mut running, mut results) = (cases.into_iter(), JoinSet::new(), Vec::new());
-    loop {
-        for case in waiting.by_ref().take(jobs - running.len()) {
-            let runner = runner.clone();
-            running.spawn(async move { runner.judge(case).await });
+) -> anyhow::Result<Vec<CaseResult>> {
+    let (later, first): (Vec<_>, Vec<_>) = jobs.into_iter().partition(|job| runner.comes_later(job));
+    let (mut running, mut results) = (JoinSet::new(), Vec::new());
+    for mut waiting in [first, later].map(Vec::into_iter) {
+        loop {
+            for job in waiting.by_ref().take(at_once - running.len()) {
+                let runner = runner.clone();
+                running.spawn(async move { runner.judge(job).await });
+            }
+            let Some(result) = running.join_next().await.transpose()? else { break };
+            finished(&result);
+            results.push(result);
         }
-        let Some(result) = running.join_next().await.transpose()? else {
-            return Ok(Summary::new(results, started.elapsed()));
-        };
-        finished(&result);
-        results.push(result);
     }
+    Ok(results)
+}
+
+/// Servers that answer from a trace, a folder of traces, or a case with the answers that it has kept.
+pub(crate) fn stand_ins(path: &Path) -> anyhow::Result<Vec<(String, StandIn)>> {
+    let recording = match CaseFile::at(path).map(|file| file.read()).transpose()? {
+        Some(case) => {
+            let trace = Trace::read(&case.trace)?;
+            let kept = KeptAnswers::read(&case.answers(), &trace)?;
+            Recording::new(&[trace], case.read_only_tools(), kept)
+        }
+        None => Recording::new(&attempts::read_traces(path)?, &[], KeptAnswers::default()),
+    };
+    Ok(Rehearsal::new(Arc::new(recording), writes::Writes::Any, None).stand_ins())
 }

@@ -1,35 +1,65 @@
-//! The three ways in which a case runs: from its trace, with no tools, or live.
+//! The ways in which a job runs: against its case's trace, with no tools, or live.
 
 use std::path::Path;
+use std::sync::Arc;
 use std::time::Instant;
 
-use anyhow::Context;
-use wasm_exec::{Config, Executor, FailureKind, Home, Report, Trace};
+use anyhow::{Context, bail};
+use wasm_exec::{Config, ErrorKind, Executor, FailureKind, Home, Report, Request, Trace};
 
-use super::case::{Case, CaseFile};
-use super::{CaseResult, Mode};
+use super::answers::KeptAnswers;
+use super::attempts::{Job, Subject, read_traces};
+use super::case::{Case, read_script};
+use super::recording::{Exchange, Recording};
+use super::stand_in::{Live, NO_ANSWER, Rehearsal, Stop};
+use super::writes::Writes;
+use super::{CaseResult, Mode, Verdict, checker, fill};
 use crate::util::disk;
+use crate::util::sync::lock;
 use crate::util::units::MIB;
+
+/// What may reach the config's servers.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Reach {
+    Nothing,
+    /// The reads that a trace lacks.
+    Reads,
+    /// All the calls of a script that needs more than that, on servers that are started for it.
+    Writes,
+    /// The cases' own scripts, whose traces are replaced.
+    Record,
+}
 
 #[derive(Clone)]
 pub(crate) struct Runner {
     /// Has no home either, so that the skills on one machine cannot decide a result.
     offline: Executor,
     live: Option<Executor>,
+    config: Config,
+    reach: Reach,
+}
+
+/// What a script did.
+struct Conduct {
+    mode: Mode,
+    report: Report,
+    calls: Vec<Exchange>,
+    recording: Arc<Recording>,
+    stop: Option<Stop>,
+    has_borrowed: bool,
 }
 
 impl Runner {
-    /// Cases get the config's packages. With `record` they run against its servers, and their traces are replaced.
-    pub fn new(config: Config, record: bool, jobs: std::num::NonZeroU16) -> anyhow::Result<Self> {
-        let home = Home::locate();
-        let executor = |mut config: Config, own_home| {
+    /// Cases get the config's packages.
+    pub fn new(mut config: Config, reach: Reach, jobs: std::num::NonZeroU16) -> anyhow::Result<Self> {
+        let mut offline = config.packages_alone();
+        for config in [&mut config, &mut offline] {
             config.limits_mut().max_output.get_or_insert(64 * MIB);
             config.limits_mut().max_runs = Some(jobs);
-            Executor::builder().config(config).home(own_home).engine_home(home.clone()).build()
-        };
-        let offline = executor(config.packages_alone(), None)?;
-        let live = if record { Some(executor(config, home.clone())?) } else { None };
-        Ok(Self { offline, live })
+        }
+        let offline = Executor::builder().config(offline).engine_home(Home::locate()).build()?;
+        let live = matches!(reach, Reach::Reads | Reach::Record).then(|| live(&config)).transpose()?;
+        Ok(Self { offline, live, config, reach })
     }
 
     pub async fn shutdown(&self) {
@@ -38,69 +68,257 @@ impl Runner {
         }
     }
 
-    pub(super) async fn judge(&self, file: CaseFile) -> CaseResult {
-        let started = Instant::now();
-        let judged = async {
-            let case = file.read()?;
-            let (mode, report) = self.run(&case).await?;
-            anyhow::Ok((mode, case.expect.failures(&report), report))
-        };
-        let (mode, failures, report) = judged
-            .await
-            .unwrap_or_else(|error| (Mode::Invalid, vec![format!("{error:#}")], Report::default()));
-        CaseResult {
-            name: file.name,
-            ok: failures.is_empty(),
-            mode,
-            failures,
-            fuel: report.usage.fuel,
-            calls: report.calls.len(),
-            notes: report.notes,
-            duration_ms: started.elapsed().as_secs_f64() * 1e3,
-        }
+    /// Whether it must wait for the traces that other cases are recording.
+    pub(super) fn comes_later(&self, job: &Job) -> bool {
+        self.reach == Reach::Record && job.case.read().is_ok_and(|case| !case.owns_trace())
     }
 
-    async fn run(&self, case: &Case) -> anyhow::Result<(Mode, Report)> {
+    pub(super) async fn judge(&self, job: Job) -> CaseResult {
+        let started = Instant::now();
+        let judged = async {
+            let case = job.case.read()?;
+            let conduct = match &job.subject {
+                Subject::OwnScript => self.run(&case, &case.script()?).await?,
+                Subject::Script(path) => self.run(&case, path).await?,
+                Subject::Recorded(path) => Conduct::of_agent(&case, &read_traces(path)?)?,
+            };
+            anyhow::Ok((self.verdict(&case, &conduct).await?, conduct.mode, conduct.report))
+        };
+        let invalid = |error| (Verdict::Fail(vec![format!("{error:#}")]), Mode::Invalid, Report::default());
+        let (verdict, mode, report) = judged.await.unwrap_or_else(invalid);
+        CaseResult::new(job.name, job.case.name, verdict, mode, report, started.elapsed())
+    }
+
+    async fn verdict(&self, case: &Case, conduct: &Conduct) -> anyhow::Result<Verdict> {
+        let Conduct { report, calls, recording, .. } = conduct;
+        match (&conduct.stop, case.expect().wrong_ending(report)) {
+            (Some(Stop::WrongWrite(failure)), _) => return Ok(Verdict::Fail(vec![failure.clone()])),
+            (Some(Stop::Unanswered(call)), _) => return Ok(Verdict::Inconclusive(call.clone())),
+            (None, Some(ending)) if conduct.has_borrowed && case.expect().writes.is_none() => {
+                return Ok(Verdict::Inconclusive(format!(
+                    "a write got the recorded answer of another, and then {ending}"
+                )));
+            }
+            (None, Some(ending)) => return Ok(Verdict::Fail(vec![ending])),
+            (None, None) => {}
+        }
+        let mut failures = case.expect().failures(report);
+        failures.extend(writes_of(case).failures(calls, recording));
+        if let Some(script) = case.checker() {
+            failures.extend(checker::objection(&self.offline, &script, case.input(), report, calls).await?);
+        }
+        Ok(if failures.is_empty() { Verdict::Pass } else { Verdict::Fail(failures) })
+    }
+
+    async fn run(&self, case: &Case, script: &Path) -> anyhow::Result<Conduct> {
+        let request = case.set_up(read_script(script)?)?;
+        let recorder = self.live.as_ref().filter(|_| self.reach == Reach::Record && case.owns_trace());
         if !case.trace.exists() {
-            let report = self.offline.run(case.request.clone().deterministic()).await;
-            let wants_tools = case.needs_trace || !report.calls.is_empty();
-            if self.live.is_none() && wants_tools {
+            let conduct =
+                Conduct::alone(Mode::Deterministic, self.offline.run(request.clone().deterministic()).await);
+            let wants_tools = case.needs_trace() || !conduct.report.calls.is_empty();
+            if recorder.is_none() && wants_tools {
                 // Otherwise a lost trace would pass any case that expects a call to fail.
-                anyhow::bail!(
+                bail!(
                     "it needs a trace, and there is no `{}`; make it with `--record`",
                     case.trace.display()
                 );
             }
-            if self.live.is_none() || (!wants_tools && case.expect.failures(&report).is_empty()) {
-                return Ok((Mode::Deterministic, report));
+            if recorder.is_none() || (!wants_tools && self.verdict(case, &conduct).await? == Verdict::Pass) {
+                return Ok(conduct);
             }
         }
-        Ok(match &self.live {
-            Some(live) => (Mode::Live, record(live, case).await?),
-            None => (
-                Mode::Replayed,
-                self.offline.replay_with(Trace::read(&case.trace)?, case.request.clone()).await,
-            ),
+        if let Some(live) = recorder {
+            return self.record(live, case, request).await;
+        }
+        let trace = Trace::read(&case.trace)?;
+        let mut conduct = if request.repeats(&trace) {
+            Conduct::as_recorded(Mode::Replayed, self.offline.replay(&trace).await, case, trace)
+        } else if case.expect().is_of_divergence() {
+            Conduct::alone(Mode::Replayed, self.offline.replay_with(trace, request).await)
+        } else {
+            self.rehearse_and_fill(case, &trace, &request).await?
+        };
+        if self.reach == Reach::Record {
+            let note = format!(
+                "`{}` is another case's trace, so this one was graded against it",
+                case.trace.display()
+            );
+            conduct.report.notes.push(note);
+        }
+        Ok(conduct)
+    }
+
+    async fn rehearse_and_fill(
+        &self,
+        case: &Case,
+        trace: &Trace,
+        request: &Request,
+    ) -> anyhow::Result<Conduct> {
+        let conduct = self.rehearse(case, trace, request, None).await?;
+        let lacks_answers = matches!(conduct.stop, Some(Stop::Unanswered(_)));
+        match (self.reach, &self.live) {
+            (Reach::Reads, Some(live)) if lacks_answers => {
+                self.rehearse(
+                    case,
+                    trace,
+                    request,
+                    Some(Live { executor: live.clone(), takes_writes: false }),
+                )
+                .await
+            }
+            (Reach::Writes, _) if lacks_answers || conduct.has_borrowed && conduct.stop.is_none() => {
+                let executor = live(&self.config)?;
+                let filled = self
+                    .rehearse(
+                        case,
+                        trace,
+                        request,
+                        Some(Live { executor: executor.clone(), takes_writes: true }),
+                    )
+                    .await;
+                executor.shutdown().await;
+                filled
+            }
+            _ => Ok(conduct),
+        }
+    }
+
+    async fn rehearse(
+        &self,
+        case: &Case,
+        trace: &Trace,
+        request: &Request,
+        live: Option<Live>,
+    ) -> anyhow::Result<Conduct> {
+        let mut kept = KeptAnswers::read(&case.answers(), trace)?;
+        if let Some(live) = &live {
+            fill::list_tools(&live.executor, &mut kept, &case.answers()).await?;
+        }
+        let recording = Arc::new(Recording::new(std::slice::from_ref(trace), case.read_only_tools(), kept));
+        if let Some(live) = &live {
+            fill::check_unchanged(&live.executor, &recording).await?;
+        }
+        let rehearsal = Rehearsal::new(recording.clone(), writes_of(case), live);
+        let request = request.clone().cancel_on(rehearsal.is_decided.clone());
+        let report = self.offline.run_in_place_of(trace.clone(), request, rehearsal.stand_ins()).await;
+        let state = std::mem::take(&mut *lock(&rehearsal.state));
+        if !state.new_answers.is_empty() {
+            recording.kept.save_with(&state.new_answers, &case.answers())?;
+        }
+        let divergence = report.error.as_ref().filter(|error| error.kind == ErrorKind::Divergence);
+        let stop = unlisted_tool(&report, &recording, trace)
+            .or(state.stop)
+            .or(divergence.map(|error| Stop::Unanswered(error.message.clone())));
+        Ok(Conduct {
+            mode: Mode::Replayed,
+            report,
+            calls: state.calls,
+            recording,
+            stop,
+            has_borrowed: state.has_borrowed,
         })
+    }
+
+    /// An outage must not replace a good trace.
+    async fn record(&self, live: &Executor, case: &Case, request: Request) -> anyhow::Result<Conduct> {
+        let cannot_write = || format!("cannot write `{}`", case.trace.display());
+        let folder = case.trace.parent().unwrap_or(Path::new(""));
+        std::fs::create_dir_all(folder).with_context(cannot_write)?;
+        let staged = disk::stage(&case.trace, |_| Ok(())).with_context(cannot_write)?;
+        let report = live.run(request.record(staged.path())).await;
+        let outage = report.calls.iter().find(|call| call.error == Some(FailureKind::Unavailable.as_str()));
+        if let Some(call) = outage {
+            let cause = report.error.as_ref().map_or("see `wasm-exec doctor`", |error| &error.message);
+            bail!("nothing was recorded, because `{}` was unavailable: {cause}", call.server);
+        }
+        let mut conduct = match Trace::read(staged.path()) {
+            Ok(trace) => Conduct::as_recorded(Mode::Live, report, case, trace),
+            // The script never started.
+            Err(_) => Conduct::alone(Mode::Live, report),
+        };
+        // Of the cases that share a trace yet to be made, one that fails must not be the one to make it.
+        let may_be_shared = !case.has_trace_of_its_name() && !case.trace.exists();
+        if case.expect().wrong_ending(&conduct.report).is_some()
+            || may_be_shared && self.verdict(case, &conduct).await? != Verdict::Pass
+        {
+            conduct.report.notes.push("nothing was recorded".into());
+        } else {
+            staged.persist(&case.trace).with_context(cannot_write)?;
+        }
+        Ok(conduct)
     }
 }
 
-/// An outage must not replace a good trace.
-async fn record(live: &Executor, case: &Case) -> anyhow::Result<Report> {
-    let cannot_write = || format!("cannot write `{}`", case.trace.display());
-    let folder = case.trace.parent().unwrap_or(Path::new(""));
-    std::fs::create_dir_all(folder).with_context(cannot_write)?;
-    let staged = disk::stage(&case.trace, |_| Ok(())).with_context(cannot_write)?;
-    let mut report = live.run(case.request.clone().record(staged.path())).await;
-    let outage = report.calls.iter().find(|call| call.error == Some(FailureKind::Unavailable.as_str()));
-    if let Some(call) = outage {
-        let cause = report.error.as_ref().map_or("see `wasm-exec doctor`", |error| &error.message);
-        anyhow::bail!("nothing was recorded, because `{}` was unavailable: {cause}", call.server);
+impl Conduct {
+    fn alone(mode: Mode, report: Report) -> Self {
+        Self { mode, report, calls: Vec::new(), recording: Arc::default(), stop: None, has_borrowed: false }
     }
-    if case.expect.wrong_ending(&report).is_some() {
-        report.notes.push("nothing was recorded".into());
-    } else {
-        staged.persist(&case.trace).with_context(cannot_write)?;
+
+    fn as_recorded(mode: Mode, report: Report, case: &Case, trace: Trace) -> Self {
+        let recording = Recording::new(&[trace], case.read_only_tools(), KeptAnswers::default());
+        Self {
+            calls: recording.exchanges.clone(),
+            recording: Arc::new(recording),
+            ..Self::alone(mode, report)
+        }
     }
-    Ok(report)
+
+    /// The calls of all its runs, and the report of the last.
+    fn of_agent(case: &Case, runs: &[Trace]) -> anyhow::Result<Self> {
+        let recording =
+            Recording::new(&[Trace::read(&case.trace)?], case.read_only_tools(), KeptAnswers::default());
+        let own = Recording::new(runs, case.read_only_tools(), KeptAnswers::default());
+        let mut calls = Vec::new();
+        let (mut times, mut stop) = (std::collections::HashMap::new(), None);
+        for call in own.exchanges {
+            let made = times.entry(call.key()).or_default();
+            let unanswered =
+                call.outcome.as_ref().err().filter(|failure| failure.message.starts_with(NO_ANSWER));
+            let objection = (call.is_effect() || call.is_write && unanswered.is_some())
+                .then(|| writes_of(case).objection(&call, *made, &recording));
+            stop = stop
+                .or(objection.flatten().map(Stop::WrongWrite))
+                .or(unanswered.map(|failure| Stop::Unanswered(failure.message.clone())));
+            *made += usize::from(call.is_effect());
+            calls.push(call);
+        }
+        let report = runs.last().map(Trace::report).unwrap_or_default();
+        Ok(Self { calls, recording: Arc::new(recording), stop, ..Self::alone(Mode::Recorded, report) })
+    }
+}
+
+fn live(config: &Config) -> anyhow::Result<Executor> {
+    Ok(Executor::builder().config(config.clone()).home(Home::locate()).build()?)
+}
+
+fn writes_of(case: &Case) -> Writes {
+    match (&case.expect().writes, case.checker()) {
+        (Some(expected), _) => Writes::Expected(expected.clone()),
+        (None, Some(_)) => Writes::Any,
+        (None, None) => Writes::AsRecorded,
+    }
+}
+
+/// A tool that was called unknown, though the recording cannot tell.
+fn unlisted_tool(report: &Report, recording: &Recording, trace: &Trace) -> Option<Stop> {
+    let is_unknown = |call: &&wasm_exec::CallRecord| call.error == Some(FailureKind::UnknownTool.as_str());
+    let mut doubtful = report
+        .calls
+        .iter()
+        .filter(is_unknown)
+        .filter(|call| !recording.knows_all_tools_of(&call.server))
+        .peekable();
+    doubtful.peek()?;
+    let recorded = trace.report().calls;
+    let call = doubtful.find(|call| {
+        !recorded
+            .iter()
+            .filter(is_unknown)
+            .any(|same| (&same.server, &same.tool) == (&call.server, &call.tool))
+    })?;
+    Some(Stop::Unanswered(format!(
+        "{NO_ANSWER} `{}.{}`, and does not say whether that tool exists",
+        call.server, call.tool
+    )))
 }

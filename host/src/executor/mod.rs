@@ -5,6 +5,7 @@ mod builder;
 mod hints;
 mod import;
 mod origin;
+mod replaying;
 mod request;
 mod run;
 mod running;
@@ -35,9 +36,7 @@ use crate::config::{Config, Settings, TimeZone, User};
 use crate::durable::Queue;
 use crate::files::{Grants, KeptFiles};
 use crate::history::History;
-use crate::journal::Trace;
 use crate::packages::Runtimes;
-use crate::replay::{self, ChangedScript};
 use crate::report::{InterruptedRun, Report, RunError};
 use crate::resume::Resumes;
 use crate::sandbox::Sandbox;
@@ -179,45 +178,6 @@ impl Executor {
     /// Starts a script in the background, to read its output as it is printed or to cancel it.
     pub fn start(&self, request: Request) -> Running {
         Running::start(self, request)
-    }
-
-    /// Runs a trace again, calling no tool. The error is of the kind `divergence` exactly when the
-    /// script did not do what it did before.
-    pub async fn replay(&self, trace: &Trace) -> Report {
-        let turn = self.0.turns.claim();
-        turn.take().await;
-        replay::replay(
-            &self.0.process.sandbox,
-            trace,
-            None,
-            self.0.runtimes.of(trace.language()),
-            self.0.process.closing.clone(),
-        )
-        .await
-    }
-
-    /// Runs a request against a trace's answers. It must make the recorded calls, in any order. If it
-    /// is the very script that was recorded, this is [`replay`](Self::replay).
-    pub async fn replay_with(&self, mut trace: Trace, request: Request) -> Report {
-        let (origin, recorded) = trace.setup_mut();
-        let now = request.now.unwrap_or(origin.now);
-        let wanted = (request.seed.unwrap_or(origin.seed), now, recorded.limits.lowered_by(&request.limits));
-        let is_unchanged = wanted == (origin.seed, origin.now, recorded.limits)
-            && (request.language, &request.code) == (recorded.language, &recorded.code.replace("\r\n", "\n"))
-            && (request.input.is_none() || request.input == recorded.input);
-        if is_unchanged {
-            return self.replay(&trace).await;
-        }
-        if wanted.0 != origin.seed {
-            origin.key = None;
-        }
-        (origin.seed, origin.now, recorded.limits) = wanted;
-        let Request { language, name, code, input, cancel, .. } = request;
-        let changed = ChangedScript { language, name: name.unwrap_or_default(), code, input };
-        let turn = self.0.turns.claim();
-        turn.take().await;
-        replay::replay(&self.0.process.sandbox, &trace, Some(changed), self.0.runtimes.of(language), cancel)
-            .await
     }
 
     /// The contents of one of a report's [`files`](Report::files), while it is kept.

@@ -309,6 +309,12 @@ impl Run<'_> {
         let cache = request.follow_up.then_some(&shared.broker.outputs);
         let mut report = reporting::report(execution, &self.header.origin, &limits, source.language, cache);
         report.seed = self.origin.seed;
+        if journal.has_file() {
+            self.access
+                .servers_called(&report.calls)
+                .into_iter()
+                .for_each(|server| journal.write(|| Event::Tools(server)));
+        }
         journal.write(|| Event::End(End::of(&report, stopped_at)));
         if let Err(error) = journal.check() {
             (report.ok, report.error) = (false, Some(error));

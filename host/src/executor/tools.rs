@@ -3,6 +3,8 @@
 use std::sync::Arc;
 use std::time::Instant;
 
+use serde_json::Value;
+
 use super::Executor;
 use crate::broker::{Access, Found, Match, Query, Requester, ServerListing};
 use crate::discovery::Detail;
@@ -20,6 +22,11 @@ impl Executor {
     /// Describes one tool, named as `server.tool`.
     pub async fn describe(&self, name: &str, detail: Detail, language: Language) -> Result<Match, Failure> {
         self.unattended().describe("", name, detail, language).await
+    }
+
+    /// Calls a tool under the policy, with nobody to ask for approval, and gives the whole MCP result.
+    pub async fn call(&self, server: &str, tool: &str, arguments: Value) -> Result<Value, Failure> {
+        self.unattended().call_tool(server, tool, arguments).await
     }
 
     /// The servers that have a tool to offer, or may have. Starts nothing.

@@ -31,6 +31,9 @@ pub struct RecordedCall {
     pub arguments: Arc<Value>,
     /// The whole MCP result, if one came.
     pub result: Option<Arc<Value>>,
+    /// What came in its place, if none did.
+    #[serde(skip)]
+    pub failure: Option<Failure>,
     /// Why it failed, if it did.
     pub message: Option<String>,
 }
@@ -94,6 +97,7 @@ fn describe(
         read_only: target.read_only,
         unanswered: false,
         arguments: call.arguments.clone(),
+        failure: outcome.as_ref().err().cloned(),
         result: outcome.ok(),
         message,
     }

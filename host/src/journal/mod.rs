@@ -5,6 +5,7 @@
 mod calls;
 mod recording;
 mod report;
+mod servers;
 mod timeline;
 mod trace;
 mod writer;

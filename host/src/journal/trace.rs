@@ -8,7 +8,7 @@ use serde::Deserialize;
 
 use crate::report::{Report, RunError, TraceText};
 use crate::script::Language;
-use crate::store::trace::{End, Event, Header, Script, VERSION};
+use crate::store::trace::{End, Event, Header, RecordedServer, Script, VERSION};
 use crate::util::text::clip;
 use crate::world::Origin;
 
@@ -19,6 +19,7 @@ pub struct Trace {
     pub(crate) header: Header,
     /// Never empty. All but the last are the earlier scripts of its session.
     pub(crate) runs: Vec<RecordedRun>,
+    pub(super) tool_lists: Vec<RecordedServer>,
     is_finished: bool,
 }
 
@@ -61,6 +62,7 @@ impl Trace {
             let lines = text.trim_start().split_once('\n').unwrap_or_default().1;
             whole.text.0.push(lines.into());
             whole.runs.extend(part.runs);
+            whole.tool_lists.extend(part.tool_lists);
         }
         Ok(whole)
     }
@@ -104,10 +106,15 @@ impl Trace {
         &self.last().script.code
     }
 
+    /// The name of its file.
+    pub fn script_name(&self) -> &str {
+        &self.last().script.name
+    }
+
     fn from_lines(text: &str, may_be_cut: bool) -> anyhow::Result<Self> {
         let mut lines = (1..).zip(text.lines()).filter(|(_, line)| !line.trim().is_empty()).peekable();
         let header = parse_header(lines.next().context("it is empty; record it again")?.1)?;
-        let (mut runs, mut open) = (Vec::new(), None);
+        let (mut runs, mut tool_lists, mut open) = (Vec::new(), Vec::new(), None);
         while let Some((number, line)) = lines.next() {
             let event = crate::util::json::parse(line.as_bytes()).map_err(|error| match lines.peek() {
                 None if error.is_eof() => {
@@ -119,6 +126,10 @@ impl Trace {
                 ),
             })?;
             open = match (open, event) {
+                (open @ Some(_), Event::Tools(server)) => {
+                    tool_lists.push(server);
+                    open
+                }
                 (None, Event::Script(script)) if header.session || runs.is_empty() => {
                     Some((script, Vec::new()))
                 }
@@ -148,7 +159,7 @@ impl Trace {
             open.is_none() && !runs.is_empty(),
             "it is truncated: it has no `end` line, so the run was killed or is still going; record it again"
         );
-        Ok(Self { text: TraceText(vec![text.into()]), header, runs, is_finished })
+        Ok(Self { text: TraceText(vec![text.into()]), header, runs, tool_lists, is_finished })
     }
 
     /// The run that the trace is of.

@@ -61,7 +61,7 @@ impl Journal {
         if let Some(trace) = &mut sinks.file {
             let mut written = disk::blocking(|| trace.file.write_all(line.as_bytes()));
             trace.written_bytes += line.len();
-            if trace.written_bytes > MAX_FILE_BYTES && !matches!(event, Event::End(_)) {
+            if trace.written_bytes > MAX_FILE_BYTES && !matches!(event, Event::End(_) | Event::Tools(_)) {
                 written =
                     Err(io::Error::other(format!("it has grown past {}", units::show_size(MAX_FILE_BYTES))));
             }
@@ -71,9 +71,14 @@ impl Journal {
             }
         }
         match &mut sinks.copy {
+            _ if matches!(event, Event::Tools(_)) => {}
             Some(copy) if copy.len() + line.len() <= sinks.max_copy_bytes => copy.push_str(&line),
             _ => sinks.copy = None,
         }
+    }
+
+    pub fn has_file(&self) -> bool {
+        lock(&self.0).file.is_some()
     }
 
     /// A run that was asked to be recorded does not go on unrecorded.

@@ -1,15 +1,18 @@
 //! A world that answers a changed script, or another engine, from a trace.
 
 use std::collections::{BTreeMap, HashMap, VecDeque};
+use std::sync::Arc;
 
 use async_trait::async_trait;
 use serde_json::{Value, json};
 
 use super::files::RecordedFiles;
+use crate::broker::{Access, Progress};
 use crate::discovery::{fold_name, split_qualified};
 use crate::journal::{Moment, Ready, RecordedRun, Timeline};
 use crate::report::{ErrorKind, RunError};
 use crate::store::trace::Event;
+use crate::tool::FailureKind;
 use crate::util::diff::{diff, request};
 use crate::util::text::clip;
 use crate::util::{json, units};
@@ -31,6 +34,9 @@ pub(crate) struct MatchingReplay {
     replies: HashMap<(Question, String), VecDeque<Reply>>,
     files: RecordedFiles,
     stop: Option<RunError>,
+    /// With these to answer calls, the trace gives only their times.
+    tools: Option<Arc<Access>>,
+    now: Micros,
 }
 
 struct EarlierCall {
@@ -43,7 +49,7 @@ struct EarlierCall {
 }
 
 impl MatchingReplay {
-    pub fn new(run: &RecordedRun) -> Self {
+    pub fn new(run: &RecordedRun, tools: Option<Arc<Access>>) -> Self {
         let (calls, timeline) = calls_and_times(&run.events);
         let mut replies = HashMap::<_, VecDeque<_>>::new();
         for event in &run.events {
@@ -81,6 +87,8 @@ impl MatchingReplay {
             replies,
             files: RecordedFiles::new(&run.events),
             stop: run.end.stop().map(|(_, reason)| reason),
+            tools,
+            now: 0,
         }
     }
 
@@ -126,14 +134,22 @@ impl World for MatchingReplay {
     async fn start(&mut self, id: CallId, call: Call) -> Result<(), RunError> {
         let target = self.resolve(&call);
         let Some(position) = self.unused.get_mut(&key(&target, &call)).and_then(VecDeque::pop_front) else {
-            return Err(match &self.stop {
-                Some(stop) if self.calls.iter().all(|earlier| earlier.used) => stop.clone(),
-                _ => self.no_answer(id, &target, &call),
-            });
+            return match (&self.stop, &self.tools) {
+                (Some(stop), _) if self.calls.iter().all(|earlier| earlier.used) => Err(stop.clone()),
+                (_, None) => Err(self.no_answer(id, &target, &call)),
+                (_, Some(tools)) => {
+                    let answer = answer_by(tools, id, call).await;
+                    self.ready.insert(id, Moment { order: 0, at: self.now }, answer);
+                    Ok(())
+                }
+            };
         };
         let earlier = &mut self.calls[position];
         earlier.used = true;
-        let answer = earlier.answer.clone();
+        let mut answer = earlier.answer.clone();
+        if let Some(tools) = self.tools.as_ref().filter(|_| has_reached_its_server(&answer)) {
+            answer.outcome = answer_by(tools, id, call).await.outcome;
+        }
         if earlier.abandoned && answer.was_cancelled() {
             self.unanswered.insert(id, answer);
         } else {
@@ -142,7 +158,8 @@ impl World for MatchingReplay {
         Ok(())
     }
 
-    async fn wait(&mut self, _: Micros, until: Until) -> Result<Wake, RunError> {
+    async fn wait(&mut self, now: Micros, until: Until) -> Result<Wake, RunError> {
+        self.now = now;
         let timer = until.deadline().map(|at| Wake { at, answer: None });
         self.timeline.wake(&mut self.ready, until, usize::MAX).or(timer).ok_or_else(|| {
             let calls: Vec<_> = self
@@ -167,6 +184,9 @@ impl World for MatchingReplay {
             Some(reply) => Ok(reply),
             // With no schemas to check against, each call is judged when it is made.
             None if question == Question::Check => Ok(Ok(Value::Null)),
+            None if let Some(tools) = self.tools.as_ref().filter(|_| is_discovery(question, &arguments)) => {
+                Ok(tools.answer(question, arguments).await)
+            }
             None => Err(not_recorded(&question.to_string(), &arguments)),
         }
     }
@@ -176,7 +196,7 @@ impl World for MatchingReplay {
     }
 
     fn finish(&mut self) -> Result<(), RunError> {
-        let mut unused = (1..).zip(&self.calls).filter(|(_, earlier)| !earlier.used);
+        let mut unused = (1..).zip(&self.calls).filter(|(_, earlier)| !earlier.used && self.tools.is_none());
         let Some((number, first)) = unused.next() else { return Ok(()) };
         Err(divergence(format!(
             "the script never used {} in the trace; the first is that of call {number}:\n{}",
@@ -184,6 +204,22 @@ impl World for MatchingReplay {
             diff(&request(&first.answer.target.name(), &first.call.arguments), "")
         )))
     }
+}
+
+async fn answer_by(tools: &Arc<Access>, id: CallId, call: Call) -> Answer {
+    let progress = Arc::new(Progress::new(&call, Some(id), None));
+    tools.clone().call(call, progress).await
+}
+
+fn has_reached_its_server(answer: &Answer) -> bool {
+    let is_ours = |kind| matches!(kind, FailureKind::UnknownTool | FailureKind::Denied);
+    !answer.outcome.as_ref().is_err_and(|failure| is_ours(failure.kind))
+}
+
+/// Which server grants a URL is not among what tools tell.
+fn is_discovery(question: Question, arguments: &Value) -> bool {
+    matches!(question, Question::Search | Question::Describe | Question::ListTools | Question::ListServers)
+        && arguments.get("url").is_none()
 }
 
 fn calls_and_times(events: &[Event]) -> (Vec<EarlierCall>, Timeline) {

@@ -12,6 +12,7 @@ use tokio_util::sync::CancellationToken;
 
 pub(crate) use self::exact::ExactReplay;
 use self::matching::MatchingReplay;
+use crate::broker::Access;
 use crate::journal::{RecordedRun, Trace};
 use crate::report::{ErrorKind, Report, RunError};
 use crate::sandbox::{Instance, Job, Runtime, Sandbox, Stopper, engine_identity, is_starved, reporting};
@@ -29,6 +30,8 @@ pub(crate) struct ChangedScript {
     pub code: String,
     /// `None` keeps the recorded input.
     pub input: Option<Value>,
+    /// Answers its calls, which then need not be the recorded ones.
+    pub tools: Option<Arc<Access>>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -47,6 +50,7 @@ struct Replayer<'a> {
     runtime: Arc<Runtime>,
     header: &'a Header,
     stopper: Stopper,
+    tools: Option<Arc<Access>>,
 }
 
 /// The report's error is of the kind `divergence` exactly when the replay was not faithful.
@@ -71,7 +75,8 @@ pub(crate) async fn replay(
     // The recorded stop ends a replay, not the clock. This only catches a trace that is not what it says.
     let stopper =
         Stopper::new(last.script.limits.timeout().saturating_mul(10).max(Duration::from_mins(5)), cancel);
-    let replayer = Replayer { sandbox, runtime, header, stopper };
+    let tools = changed.as_ref().and_then(|changed| changed.tools.clone());
+    let replayer = Replayer { sandbox, runtime, header, stopper, tools };
     let engine = engine_identity(spec.engine);
     let is_same = header.engine == engine && header.packages == spec.packages;
     let fidelity = if is_same { Fidelity::Exact } else { Fidelity::OtherEngine };
@@ -85,7 +90,7 @@ pub(crate) async fn replay(
         }
         (Err(error), _) => reporting::refusal(error, &header.origin),
         (Ok(instance), None) => replayer.rerun(last, &last.script, fidelity, instance).await.0,
-        (Ok(instance), Some(ChangedScript { language, name, code, input })) => {
+        (Ok(instance), Some(ChangedScript { language, name, code, input, .. })) => {
             let script = Script {
                 language,
                 name,
@@ -162,8 +167,13 @@ pub(crate) async fn restore(
 ) -> Result<Instance, RunError> {
     // Fuel bounds it: each execution burns what it did before, or diverges.
     let stopper = Stopper::new(Duration::MAX, CancellationToken::new());
-    let replayer =
-        Replayer { sandbox, runtime: sandbox.prepare(&header.runtime(language)).await?, header, stopper };
+    let replayer = Replayer {
+        sandbox,
+        runtime: sandbox.prepare(&header.runtime(language)).await?,
+        header,
+        stopper,
+        tools: None,
+    };
     let header_line = Event::Trace(header.clone()).to_line();
     for lines in executions {
         let trace =
@@ -199,7 +209,7 @@ impl Replayer<'_> {
         fidelity: Fidelity,
         instance: Option<Instance>,
     ) -> (Report, Option<Instance>) {
-        let Self { sandbox, runtime, header, stopper } = self;
+        let Self { sandbox, runtime, header, stopper, tools } = self;
         let limits = script.limits;
         let source =
             match Source::new(script.language, Some(&script.name), &script.code, limits.max_script_bytes) {
@@ -212,11 +222,12 @@ impl Replayer<'_> {
             (Fidelity::OtherEngine, Some((point, reason))) => {
                 let fuel = point.fuel.saturating_mul(2).saturating_add(10_000_000).min(limits.fuel);
                 (
-                    Box::new(MatchingReplay::new(run)),
+                    Box::new(MatchingReplay::new(run, None)),
                     Some((StopPoint { fuel, checkpoints: u64::MAX }, reason)),
                 )
             }
-            _ => (Box::new(MatchingReplay::new(run)), None),
+            (Fidelity::OtherEngine, None) => (Box::new(MatchingReplay::new(run, None)), None),
+            (Fidelity::ChangedScript, _) => (Box::new(MatchingReplay::new(run, tools.clone())), None),
         };
         let job = Job {
             runtime,

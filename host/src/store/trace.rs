@@ -15,7 +15,7 @@ use serde_json::Value;
 use crate::report::{ErrorKind, Report, RunError};
 use crate::script::{EngineKind, Language, Limits, PackageSet, RuntimeSpec};
 use crate::tool::returns::{Kind, Returns, Wrapper};
-use crate::tool::{Failure, FailureKind};
+use crate::tool::{Failure, FailureKind, Tool};
 use crate::world::{
     Answer, Bytes, Call, CallId, FileError, FileOp, FileReply, FileTimes, Micros, Mount, Origin, Question,
     RandomKey, StopPoint, Target, Until, Wake,
@@ -73,7 +73,25 @@ pub(crate) enum Event {
         #[serde(flatten)]
         reply: Outcome<FileReply, FileError>,
     },
+    /// Only in a file, just before the end.
+    Tools(RecordedServer),
     End(End),
+}
+
+/// What a server offered when a run was recorded.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct RecordedServer {
+    /// What scripts call it.
+    pub server: String,
+    /// Those that the policy let through.
+    pub tools: Vec<Arc<Tool>>,
+    /// What it wants a model to know.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub instructions: Option<String>,
+    /// It may have had more tools than these.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub partial: bool,
 }
 
 impl Event {

@@ -1,0 +1,80 @@
+//! Finding what is to be graded against each case.
+
+use std::collections::{BTreeMap, HashMap};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, bail, ensure};
+use wasm_exec::{Language, Trace};
+
+use super::case::{CaseFile, files_under};
+
+/// One thing to judge.
+pub(crate) struct Job {
+    pub name: String,
+    pub case: CaseFile,
+    pub(super) subject: Subject,
+}
+
+pub(super) enum Subject {
+    OwnScript,
+    Script(PathBuf),
+    /// A trace, or a folder with one for each run that an agent made.
+    Recorded(PathBuf),
+}
+
+impl Job {
+    pub fn of_case(case: CaseFile) -> Self {
+        Self { name: case.name.clone(), case, subject: Subject::OwnScript }
+    }
+}
+
+/// What is in `folder/CASE/`. Anything that would be passed over is an error, since it would change a pass rate.
+pub(crate) fn find_attempts(folder: &Path, cases: &[CaseFile]) -> anyhow::Result<Vec<Job>> {
+    let cases: HashMap<&str, &CaseFile> = cases.iter().map(|case| (&*case.name, case)).collect();
+    let mut jobs = BTreeMap::new();
+    for (relative, path) in files_under(folder)? {
+        let (is_script, parent) = (Language::of_file(&path).is_some(), parent_of(&relative));
+        let (name, case, subject) = match (cases.get(parent), cases.get(parent_of(parent))) {
+            (Some(case), _) if is_script => (&*relative, case, Subject::Script(path)),
+            (Some(case), _) if is_trace(&path) => (&*relative, case, Subject::Recorded(path)),
+            (_, Some(case)) if is_trace(&path) => (parent, case, Subject::Recorded(folder.join(parent))),
+            (Some(_), _) if !relative.to_ascii_lowercase().ends_with(".md") => {
+                bail!(
+                    "`{}` is no attempt; a script ends in `.ts`, `.js` or `.py`, and a trace in `.jsonl`",
+                    path.display()
+                )
+            }
+            _ if is_script || is_trace(&path) => {
+                bail!("there is no case `{parent}` for `{}`", path.display())
+            }
+            _ => continue,
+        };
+        jobs.insert(name.to_owned(), Job { name: name.to_owned(), case: CaseFile::clone(case), subject });
+    }
+    ensure!(
+        !jobs.is_empty(),
+        "`{}` holds no attempt; put each case's scripts into a folder of its name",
+        folder.display()
+    );
+    Ok(jobs.into_values().collect())
+}
+
+/// One trace, or those of a folder in the order of their names, which is that of their runs.
+pub(super) fn read_traces(path: &Path) -> anyhow::Result<Vec<Trace>> {
+    if !path.is_dir() {
+        return Ok(vec![Trace::read_alone(path)?]);
+    }
+    let files = files_under(path)?.into_iter().map(|(_, file)| file).filter(|file| is_trace(file));
+    let traces = files.map(Trace::read_alone).collect::<Result<Vec<_>, _>>()?;
+    Some(traces)
+        .filter(|traces| !traces.is_empty())
+        .with_context(|| format!("`{}` holds no trace", path.display()))
+}
+
+fn parent_of(relative: &str) -> &str {
+    relative.rsplit_once('/').map_or("", |(parent, _)| parent)
+}
+
+fn is_trace(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("jsonl"))
+}
