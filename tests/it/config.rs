@@ -263,3 +263,34 @@ fn doctor_passes_real_servers_and_counts_the_tokens_saved() {
     assert_eq!([&found["servers"][0]["tools"], &found["servers"][1]["tools"]], [14, 9]);
     assert!(found["tokens_saved"].as_u64().unwrap() > 1000, "{found}");
 }
+
+#[test]
+fn the_published_schema_is_that_of_the_types() {
+    let (schema, path) = (wasm_exec::Config::json_schema(), crate::support::repo("docs/config.schema.json"));
+    if std::env::var_os("UPDATE_SCHEMA").is_some() {
+        std::fs::write(&path, format!("{schema:#}\n")).unwrap();
+    }
+    let published: serde_json::Value = std::fs::read_to_string(path).unwrap().parse().unwrap();
+    assert!(published == schema, "run `UPDATE_SCHEMA=1 cargo test published_schema`");
+
+    let servers = json!({"wiki": {"fetch": "https://wiki.example/", "timeout": "5s"}, "fs": {"command": "x", "toolRules": {"*": "ask"}}});
+    for (settings, is_valid) in [
+        (
+            json!({"limits": {"memory": "1GiB", "maxTmp": 1024, "timeout": "5m"}, "dirs": ["a:/a"], "timezone": "UTC"}),
+            true,
+        ),
+        (
+            json!({"policy": {"mask": ["email", {"name": "id", "pattern": "E1"}], "rateLimit": {"*": "5/s"}}}),
+            true,
+        ),
+        (json!({"users": {"bo": {"token": "t", "policy": {"deny": ["*"]}}}, "python": "cpython"}), true),
+        (json!({"limits": {"memroy": "1GiB"}}), false),
+        (json!({"policy": {"allowFlags": []}}), false),
+        (json!({"policy": {"mask": ["emails"]}}), false),
+        (json!({"oidc": {"issuer": "https://login.example"}}), false),
+    ] {
+        let config = json!({"$schema": "config.schema.json", "mcpServers": servers, "wasmExec": settings});
+        let loads = wasm_exec::Config::from_json(&config.to_string()).is_ok();
+        assert_eq!((jsonschema::is_valid(&schema, &config), loads), (is_valid, is_valid), "{config}");
+    }
+}

@@ -8,22 +8,27 @@ use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context, bail, ensure};
+use schemars::JsonSchema;
 use serde::{Serialize, Serializer};
 use serde_json::Value;
 
 use super::dialect::Dialect;
 use super::fields::{Fields, fold};
+use super::schema::OneOrMore;
 use super::tool_rules::{RuleList, ToolRules, Verdict};
 use super::variables::Syntax;
+use crate::script::DurationText;
 
 const SECOND: Duration = Duration::from_secs(1);
 const MILLISECOND: Duration = Duration::from_millis(1);
 
-#[derive(Clone, Default, PartialEq, Serialize)]
+#[derive(Clone, Default, PartialEq, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
+#[schemars(default)]
 pub(crate) struct Entry {
     #[serde(rename = "type", skip_serializing_if = "Option::is_none")]
     pub kind: Option<Kind>,
+    /// The program that is a stdio server.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub command: Option<String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -37,40 +42,52 @@ pub(crate) struct Entry {
     pub env_file: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cwd: Option<String>,
+    /// The address of a remote server, or of the API that `openapi` describes.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub url: Option<String>,
+    /// An OpenAPI or Swagger document, as a file or a URL.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub openapi: Option<String>,
+    /// Scripts may fetch the URLs under these.
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<OneOrMore<String>>")]
     pub fetch: Option<Vec<String>>,
+    /// What `fetch` grants. The default is GET and HEAD.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub methods: Vec<String>,
+    /// Added to each request to an HTTP API, such as its key.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub query: BTreeMap<String, String>,
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub headers: BTreeMap<String, String>,
     #[serde(skip_serializing_if = "OAuth::is_empty")]
     pub oauth: OAuth,
+    /// If set, only these tools are offered.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub include_tools: Option<Vec<String>>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub exclude_tools: Vec<String>,
     #[serde(skip_serializing_if = "ToolRules::is_empty")]
+    #[schemars(with = "OneOrMore<BTreeMap<String, Verdict>>")]
     pub tool_rules: ToolRules,
     /// A key with which the client signs in, and we cannot.
     #[serde(skip)]
     pub unsupported_auth: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none", serialize_with = "milliseconds")]
+    #[schemars(with = "Option<DurationText>")]
     pub timeout: Option<Duration>,
     #[serde(skip_serializing_if = "Option::is_none", serialize_with = "milliseconds")]
+    #[schemars(with = "Option<DurationText>")]
     pub start_timeout: Option<Duration>,
+    /// With `false`, arguments are sent without being checked against their schema.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub check_arguments: Option<bool>,
+    /// Gives each user a login, or a process, of their own.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub per_user: bool,
 }
 
-#[derive(Clone, Copy, PartialEq, Serialize)]
+#[derive(Clone, Copy, PartialEq, Serialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum Kind {
     Stdio,
@@ -78,8 +95,9 @@ pub(crate) enum Kind {
     Sse,
 }
 
-#[derive(Clone, Default, PartialEq, Serialize)]
+#[derive(Clone, Default, PartialEq, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
+#[schemars(default)]
 pub(crate) struct OAuth {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub client_id: Option<String>,

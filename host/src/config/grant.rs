@@ -3,13 +3,15 @@
 use std::path::PathBuf;
 use std::str::FromStr;
 
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::world::{Mount, join};
 
 /// A host folder that scripts may use. It is parsed from `HOST:GUEST[:rw]`.
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(try_from = "String")]
+#[schemars(into = "String")]
 pub struct Grant {
     pub(crate) host: PathBuf,
     pub(crate) mount: Mount,

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, anyhow};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -12,14 +13,15 @@ use super::team::{GroupSettings, Oidc, UserSettings};
 use super::variables::{Environment, is_never};
 use super::{Grant, MaskRule, TimeZone};
 
-use crate::script::{LimitSettings, Registry};
+use crate::script::{DurationText, LimitSettings, Registry, SizeText};
 use crate::store::Database;
 use crate::util::units;
 
-#[derive(Clone, Default, Deserialize)]
+#[derive(Clone, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 pub(crate) struct Settings {
     pub limits: LimitSettings,
+    /// Which tools may be called, and how. A glob matches `server.tool`.
     pub policy: PolicySettings,
     /// Globs of the tools that `serve` also lists directly.
     pub expose: Vec<String>,
@@ -29,6 +31,7 @@ pub(crate) struct Settings {
     pub record: Option<PathBuf>,
     /// Where skills are kept, if not in the user's own folder.
     pub skills: Option<PathBuf>,
+    /// The local time of scripts. The default is the machine's.
     pub timezone: Option<TimeZone>,
     pub journals: JournalStorage,
     pub sessions: SessionSettings,
@@ -37,6 +40,7 @@ pub(crate) struct Settings {
     pub packages: PackageSettings,
     /// Without it, CPython runs Python only when a package needs it.
     pub python: Option<PythonEngine>,
+    /// Who may use `serve --http`, by name.
     pub users: BTreeMap<String, UserSettings>,
     pub groups: BTreeMap<String, GroupSettings>,
     pub oidc: Option<Oidc>,
@@ -46,7 +50,7 @@ pub(crate) struct Settings {
 }
 
 /// Requirements, as each registry's own tools spell them.
-#[derive(Clone, Default, Deserialize)]
+#[derive(Clone, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct PackageSettings {
     python: Vec<String>,
@@ -69,7 +73,7 @@ impl PackageSettings {
     }
 }
 
-#[derive(Clone, Copy, PartialEq, Deserialize)]
+#[derive(Clone, Copy, PartialEq, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum PythonEngine {
     RustPython,
@@ -103,37 +107,48 @@ impl Settings {
     }
 }
 
-#[derive(Clone, Default, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 pub(crate) struct PolicySettings {
+    /// If set, only these tools may be called.
     pub allow: Option<Vec<String>>,
     /// From `--allow`. A tool must pass every list.
     #[serde(skip_deserializing)]
+    #[schemars(skip)]
     pub allow_flags: Vec<Vec<String>>,
     /// From a user's and their groups' policies.
     #[serde(skip_deserializing)]
+    #[schemars(skip)]
     pub allow_for_user: Vec<Vec<String>>,
     #[serde(skip)]
     pub rates_for_user: Vec<(String, Rate)>,
+    /// These may not.
     pub deny: Vec<String>,
+    /// Refuses every tool that may change something.
     pub read_only: bool,
     /// Tools that change nothing, though their server does not say so. Adding one ends no session.
     #[serde(skip_serializing)]
     pub read_only_tools: Vec<String>,
+    /// A person must agree to each call of these.
     pub approve: Vec<String>,
     /// Users, and `group:NAME`s. Without it, a run's own user and any admin may approve.
     #[serde(skip_serializing)]
     pub approvers: Option<Vec<String>>,
     pub rate_limit: BTreeMap<String, Rate>,
+    /// Personal data that scripts see only as tokens.
     pub mask: Vec<MaskRule>,
+    /// The tools that get the real value behind any server's token.
     pub unmask: Vec<String>,
+    /// A file that gets a line for each run and each call.
     pub audit: Option<PathBuf>,
+    /// Puts the calls' arguments into those lines.
     pub audit_arguments: bool,
 }
 
-/// At most `calls` in any stretch of `period`.
-#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+/// At most so many calls in any such period, written as `5/s`, `600/min` or `100/15m`.
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(try_from = "String")]
+#[schemars(into = "String")]
 pub(crate) struct Rate {
     pub calls: usize,
     pub period: Duration,
@@ -160,7 +175,7 @@ impl TryFrom<String> for Rate {
 }
 
 /// Where the journals behind sessions and resume are kept. They hold tool results.
-#[derive(Clone, Copy, Default, PartialEq, Deserialize)]
+#[derive(Clone, Copy, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum JournalStorage {
     #[default]
@@ -168,16 +183,18 @@ pub(crate) enum JournalStorage {
     Memory,
 }
 
-#[derive(Clone, Copy, Default, PartialEq, Deserialize)]
+#[derive(Clone, Copy, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 pub(crate) struct HistorySettings {
     /// Of the runs that are kept. Background runs are counted apart.
     max_count: Option<std::num::NonZeroUsize>,
     /// Of all their records.
     #[serde(deserialize_with = "units::size")]
+    #[schemars(with = "Option<SizeText>")]
     max_size: Option<usize>,
     /// Since a run ended.
     #[serde(deserialize_with = "units::duration")]
+    #[schemars(with = "Option<DurationText>")]
     max_age: Option<Duration>,
 }
 
@@ -195,22 +212,26 @@ impl HistorySettings {
     }
 }
 
-#[derive(Clone, Copy, Default, PartialEq, Deserialize)]
+#[derive(Clone, Copy, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 pub(crate) struct SessionSettings {
     /// Past this many, the one that was used longest ago expires.
     pub max_count: Option<std::num::NonZeroU16>,
     /// Of one session's journal.
     #[serde(deserialize_with = "units::size")]
+    #[schemars(with = "Option<SizeText>")]
     pub max_size: Option<usize>,
     /// Since its last use.
     #[serde(deserialize_with = "units::duration")]
+    #[schemars(with = "Option<DurationText>")]
     pub max_age: Option<Duration>,
     /// A session that would take longer than this to restore keeps its instance while it is idle.
     #[serde(deserialize_with = "units::duration")]
+    #[schemars(with = "Option<DurationText>")]
     pub max_restore: Option<Duration>,
     /// After this, a session gives up its instance and is restored when it is next used.
     #[serde(deserialize_with = "units::duration")]
+    #[schemars(with = "Option<DurationText>")]
     pub idle: Option<Duration>,
 }
 

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use anyhow::{Context, ensure};
+use schemars::JsonSchema;
 use serde::Deserialize;
 use sha2::{Digest, Sha256};
 
@@ -13,7 +14,7 @@ use crate::tool::Secret;
 
 const MAX_NAME_BYTES: usize = 256;
 
-#[derive(Clone, Default, Deserialize)]
+#[derive(Clone, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 pub(crate) struct UserSettings {
     /// Without one, the entry is for the user of that name who signs in by `oidc`.
@@ -25,7 +26,7 @@ pub(crate) struct UserSettings {
     variables: BTreeMap<String, String>,
 }
 
-#[derive(Clone, Default, Deserialize)]
+#[derive(Clone, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 pub(crate) struct GroupSettings {
     admin: bool,
@@ -33,7 +34,7 @@ pub(crate) struct GroupSettings {
 }
 
 /// The keys of a policy that can only take away.
-#[derive(Clone, Default, Deserialize)]
+#[derive(Clone, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 struct Narrowing {
     allow: Option<Vec<String>>,
@@ -45,7 +46,7 @@ struct Narrowing {
 }
 
 /// The identity provider whose access tokens are accepted.
-#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct Oidc {

@@ -4,11 +4,13 @@ use std::str::FromStr;
 
 use jiff::fmt::temporal::DateTimePrinter;
 use jiff::tz;
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 /// A time zone. It is parsed from an IANA name such as `Europe/Berlin`.
-#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
 #[serde(try_from = "String")]
+#[schemars(into = "String")]
 pub struct TimeZone(String);
 
 impl TimeZone {

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::util::units::{self, MIB};
@@ -78,7 +79,7 @@ impl Limits {
 }
 
 /// `wasmExec.limits` in the config. `None` leaves a limit as it is.
-#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct LimitSettings {
@@ -86,26 +87,33 @@ pub struct LimitSettings {
     pub fuel: Option<u64>,
     /// The guest's memory in bytes.
     #[serde(deserialize_with = "units::size")]
+    #[schemars(with = "Option<SizeText>")]
     pub memory: Option<usize>,
     /// Wall time.
     #[serde(deserialize_with = "units::duration")]
+    #[schemars(with = "Option<DurationText>")]
     pub timeout: Option<Duration>,
     /// Calls to tools.
     pub max_calls: Option<usize>,
     /// Bytes of output, past which its middle is cut.
     #[serde(deserialize_with = "units::size")]
+    #[schemars(with = "Option<SizeText>")]
     pub max_output: Option<usize>,
     /// Bytes of the script's text.
     #[serde(deserialize_with = "units::size")]
+    #[schemars(with = "Option<SizeText>")]
     pub max_script: Option<usize>,
     /// Bytes of one call's arguments, or of one result.
     #[serde(deserialize_with = "units::size")]
+    #[schemars(with = "Option<SizeText>")]
     pub max_message: Option<usize>,
     /// Bytes in `/tmp`.
     #[serde(deserialize_with = "units::size")]
+    #[schemars(with = "Option<SizeText>")]
     pub max_tmp: Option<usize>,
     /// Wall time of one call.
     #[serde(deserialize_with = "units::duration")]
+    #[schemars(with = "Option<DurationText>")]
     pub call_timeout: Option<Duration>,
     /// One run's calls that are under way at once. The rest queue.
     pub max_in_flight: Option<std::num::NonZeroU16>,
@@ -113,6 +121,7 @@ pub struct LimitSettings {
     pub max_runs: Option<std::num::NonZeroU16>,
     /// Bytes that all runs and sessions may hold together. The default is half of what the machine has.
     #[serde(deserialize_with = "units::size")]
+    #[schemars(with = "Option<SizeText>")]
     pub total_memory: Option<usize>,
     /// HTTP requests that may queue for a run before the next is turned away.
     pub max_queued: Option<usize>,
@@ -120,6 +129,7 @@ pub struct LimitSettings {
     pub max_runs_per_user: Option<std::num::NonZeroU16>,
     /// Wall time of a background run, its waits included.
     #[serde(deserialize_with = "units::duration")]
+    #[schemars(with = "Option<DurationText>")]
     pub background_timeout: Option<Duration>,
     /// One user's background runs that are not over.
     pub max_background: Option<usize>,
@@ -147,3 +157,13 @@ impl LimitSettings {
         self.max_runs.map_or(64, |limit| limit.get().into())
     }
 }
+
+/// A size with its unit, such as `512MiB`, or a number of bytes.
+#[derive(JsonSchema)]
+#[schemars(rename = "Size", extend("type" = ["string", "integer"]))]
+pub(crate) struct SizeText;
+
+/// A length of time with its unit, such as `30s`, `5m` or `1h`.
+#[derive(JsonSchema)]
+#[schemars(rename = "Duration", extend("type" = ["string", "number"]))]
+pub(crate) struct DurationText;

@@ -6,6 +6,7 @@ mod runtime;
 mod source;
 
 pub use self::language::Language;
+pub(crate) use self::limits::{DurationText, SizeText};
 pub use self::limits::{LimitSettings, Limits};
 pub use self::runtime::Registry;
 pub(crate) use self::runtime::{EngineKind, PackageSet, RuntimeSpec};
