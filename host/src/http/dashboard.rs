@@ -3,16 +3,16 @@
 use axum::http::header;
 use axum::response::IntoResponse;
 
+const PAGE: &str = "text/html; charset=utf-8";
 const STYLE: &str = "text/css; charset=utf-8";
 const SCRIPT: &str = "text/javascript; charset=utf-8";
 
 macro_rules! asset {
     ($name:literal, $kind:expr) => {
-        File {
-            path: concat!("/dashboard/", $name),
-            kind: $kind,
-            text: include_str!(concat!("dashboard/", $name)),
-        }
+        asset!($name, $kind, concat!("/dashboard/", $name))
+    };
+    ($name:literal, $kind:expr, $path:expr) => {
+        File { path: $path, kind: $kind, text: include_str!(concat!("dashboard/", $name)) }
     };
 }
 
@@ -22,23 +22,31 @@ pub(super) struct File {
     text: &'static str,
 }
 
-const PAGE: File =
-    File { path: "/", kind: "text/html; charset=utf-8", text: include_str!("dashboard/index.html") };
-
 pub(super) const FILES: &[File] = &[
-    PAGE,
-    File { path: super::sign_in::CALLBACK, ..PAGE },
+    asset!("index.html", PAGE, "/"),
+    asset!("callback.html", PAGE, super::sign_in::CALLBACK),
+    asset!("icon.svg", "image/svg+xml"),
     asset!("page.css", STYLE),
     asset!("parts.css", STYLE),
-    asset!("icon.svg", "image/svg+xml"),
-    asset!("main.js", SCRIPT),
+    asset!("views.css", STYLE),
+    asset!("account.js", SCRIPT),
+    asset!("address.js", SCRIPT),
     asset!("api.js", SCRIPT),
+    asset!("approvals.js", SCRIPT),
+    asset!("callback.js", SCRIPT),
+    asset!("calls.js", SCRIPT),
+    asset!("compare.js", SCRIPT),
+    asset!("comparison.js", SCRIPT),
+    asset!("content.js", SCRIPT),
     asset!("dom.js", SCRIPT),
     asset!("format.js", SCRIPT),
+    asset!("main.js", SCRIPT),
+    asset!("playground.js", SCRIPT),
     asset!("run.js", SCRIPT),
     asset!("runs.js", SCRIPT),
+    asset!("servers.js", SCRIPT),
+    asset!("source.js", SCRIPT),
     asset!("tools.js", SCRIPT),
-    asset!("compare.js", SCRIPT),
 ];
 
 impl File {

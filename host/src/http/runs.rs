@@ -114,10 +114,17 @@ pub(super) async fn call(
 }
 
 pub(super) async fn cancel(
+    State(app): State<Arc<App>>,
     Extension(executor): Extension<Executor>,
     Path(id): Path<String>,
 ) -> Result<Json<Value>, Problem> {
-    if executor.cancel_run(&id).await? { Ok(Json(json!({"id": id}))) } else { Err(gone()) }
+    if !executor.cancel_run(&id).await?
+        && find_recorded(&app, &executor, &id).await?.0.summary.status != RunStatus::Done
+    {
+        let message = "that run is another server's, which only shares the record folder; stop it there";
+        return Err(Problem::new(StatusCode::CONFLICT, message));
+    }
+    Ok(Json(json!({"id": id})))
 }
 
 pub(super) async fn trace(

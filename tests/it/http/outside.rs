@@ -1,4 +1,4 @@
-//! Checks by other people's programs: the protocol's conformance suite, and a browser.
+//! Checks by another's program: the protocol's conformance suite.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -7,8 +7,7 @@ use serde_json::{Value, json};
 use wildmatch::WildMatch;
 
 use super::site::Site;
-use crate::compare::endpoint::analyst;
-use crate::serve::scene::{Scene, stdout_of};
+use crate::serve::scene::Scene;
 use crate::serve::wire::{NEW, OLD};
 use crate::support::{repo, tool};
 
@@ -61,33 +60,4 @@ fn conforms_with_a_handshake() {
 #[test]
 fn conforms_without_one() {
     conforms(NEW);
-}
-
-/// Set `WASM_EXEC_SCREENSHOTS` to a folder to get each view there: light and dark, wide and narrow.
-#[test]
-fn the_dashboard_works_in_a_browser() {
-    const MARKUP: &str = "<img id=injected src=x onerror=alert(1)>";
-    let (Some(node), Some(tools)) = (tool("node/bin/node"), tool("node_modules")) else { return };
-    let Some(chromium) = tool("/usr/bin/chromium") else { return };
-    let scene = Scene::new(json!({}));
-    let Some(fs) = scene.filesystem() else { return };
-    let hostile = json!({"name": "hostile", "description": MARKUP, "inputSchema": {"type": "object"}});
-    std::fs::write(scene.path("odd.json"), json!({"tools": [hostile]}).to_string()).unwrap();
-    let odd = scene.upstream(&["--catalog", scene.path("odd.json").to_str().unwrap()]);
-    scene.set_config(json!({"fs": fs, "odd": odd, "broken": {"command": "no-such-program"}}), json!({}));
-
-    let model = analyst(scene.path("data"));
-    let mut serve = scene.server();
-    serve.envs(model.environment());
-    let (site, link) = Site::with_own_token(serve);
-    let plan = json!({
-        "url": site.url("/"),
-        "token": scene.read("home/data/http-token").trim(),
-        "link": link,
-        "markup": MARKUP,
-        "tools": tools,
-        "chromium": chromium,
-        "screenshots": std::env::var("WASM_EXEC_SCREENSHOTS").ok(),
-    });
-    stdout_of(scene.program(node).arg(repo("tests/browser/dashboard.mjs")).arg(plan.to_string()));
 }

@@ -1,28 +1,32 @@
-// Talks to the server, and asks for the token when the server does. Paths are relative, for proxies.
+// Talks to the server, with this tab's token. Paths are relative, for proxies.
 
 import { find, h } from "./dom.js";
 
+/** @typedef {{method?: string, body?: unknown, signal?: AbortSignal | undefined}} Options A body makes it a POST. */
+
 const TOKEN_KEY = "wasm-exec-token";
 
-/** @type {Promise<void> | undefined} */
-let asking;
-
-/** Takes the token from a sign-in link, and out of the address bar. */
-export function signInFromLink() {
-  const token = /^#token=([\w-]+)$/.exec(location.hash)?.[1];
-  if (!token) return;
-  sessionStorage.setItem(TOKEN_KEY, token);
-  history.replaceState(null, "", "#runs");
-  /** @type {HTMLDialogElement} */ (find("#login")).close();
-}
+export const session = {
+  token: () => sessionStorage.getItem(TOKEN_KEY),
+  /** @param {string} token */
+  begin: (token) => sessionStorage.setItem(TOKEN_KEY, token),
+  end: () => sessionStorage.removeItem(TOKEN_KEY),
+  /**
+   * A request that was refused is sent again once this has settled.
+   * @type {(reason: Error) => Promise<void>}
+   */
+  renew: (reason) => Promise.reject(reason),
+};
 
 /**
  * @param {string} path
- * @param {unknown} [body] Makes the request a POST.
+ * @param {Options} [options]
  * @returns {Promise<any>}
  */
-export async function request(path, body) {
-  return (await send(path, body)).json();
+export async function request(path, options = {}) {
+  const answer = await (await sendSignedIn(path, options)).json();
+  options.signal?.throwIfAborted();
+  return answer;
 }
 
 /**
@@ -31,51 +35,52 @@ export async function request(path, body) {
  * @param {string} name
  */
 export async function download(path, name) {
-  const href = URL.createObjectURL(await (await send(path)).blob());
+  const href = URL.createObjectURL(await (await sendSignedIn(path, {})).blob());
   h("a", { href, download: name }).click();
   setTimeout(() => URL.revokeObjectURL(href), 60_000);
 }
 
-/**
- * @param {string} path
- * @param {unknown} [body]
- * @returns {Promise<Response>}
- */
-async function send(path, body) {
-  const token = sessionStorage.getItem(TOKEN_KEY);
-  const headers = { "Content-Type": "application/json", ...(token && { Authorization: `Bearer ${token}` }) };
-  const post = body === undefined ? {} : { method: "POST", body: JSON.stringify(body) };
-  const response = await fetch(path, { headers, ...post }).catch(() => undefined);
-  find("#offline").hidden = response !== undefined;
-  if (!response) throw new Error("The server did not answer.");
-  if (response.status === 401) {
-    if (token === sessionStorage.getItem(TOKEN_KEY)) await askForToken(token !== null);
-    return send(path, body);
+/** The server's answer to a request that it did not carry out. */
+export class Refusal extends Error {
+  /**
+   * @param {number} status
+   * @param {string} message
+   */
+  constructor(status, message) {
+    super(message);
+    this.status = status;
   }
-  if (!response.ok) {
-    const reply = await response.json().catch(() => undefined);
-    throw new Error(reply?.error?.message ?? `The server answered ${response.status}.`);
-  }
-  return response;
 }
 
-/** @param {boolean} wasRefused */
-function askForToken(wasRefused) {
-  asking ??= new Promise((resolve) => {
-    const dialog = /** @type {HTMLDialogElement} */ (find("#login"));
-    const input = /** @type {HTMLInputElement} */ (find("#token"));
-    find("#login-problem").hidden = !wasRefused;
-    find("#login form").onsubmit = (event) => {
-      event.preventDefault();
-      dialog.close();
-    };
-    dialog.onclose = () => {
-      if (input.value && input.checkValidity()) sessionStorage.setItem(TOKEN_KEY, input.value.trim());
-      input.value = "";
-      asking = undefined;
-      resolve();
-    };
-    dialog.showModal();
-  });
-  return asking;
+/**
+ * @param {string} path
+ * @param {Options} options
+ * @returns {Promise<Response>}
+ */
+async function sendSignedIn(path, options) {
+  const token = session.token();
+  try {
+    return await send(path, token, options);
+  } catch (error) {
+    if (!(error instanceof Refusal && error.status === 401)) throw error;
+    if (token === session.token()) await session.renew(error);
+    return sendSignedIn(path, options);
+  }
+}
+
+/**
+ * @param {string} path
+ * @param {string | null} token
+ * @param {Options} [options]
+ */
+export async function send(path, token, { body, method = body ? "POST" : "GET", signal } = {}) {
+  const headers = { "Content-Type": "application/json", ...(token && { Authorization: `Bearer ${token}` }) };
+  const sending = fetch(path, { method, headers, body: body ? JSON.stringify(body) : null, signal });
+  const response = await sending.catch(() => undefined);
+  signal?.throwIfAborted();
+  find("#offline").hidden = response !== undefined;
+  if (!response) throw new Error("The server did not answer.");
+  if (response.ok) return response;
+  const reply = await response.json().catch(() => undefined);
+  throw new Refusal(response.status, reply?.error?.message ?? `The server answered ${response.status}.`);
 }

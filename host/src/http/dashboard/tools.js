@@ -1,185 +1,118 @@
 // The Tools view: upstream servers, search with signatures, and a box in which to try a script.
 
+import { queryOf } from "./address.js";
 import { request } from "./api.js";
-import { empty, fill, h, problem, select, submitByKey } from "./dom.js";
-import { compact, count, duration, source } from "./format.js";
-import { outcomeBadge, output, timeline } from "./run.js";
+import { afterPause, empty, fill, h, patch, problem, searchBox } from "./dom.js";
+import { count } from "./format.js";
+import { playground } from "./playground.js";
+import { loginOffer, serverCard } from "./servers.js";
+import { source } from "./source.js";
 
 /**
- * @typedef {{name: string, tools: number, problem: string | null, status: {state?: string} | null}} Server
+ * @typedef {import("./dom.js").Part} Part
+ * @typedef {import("./servers.js").Server} Server
  * @typedef {{server: string, tool: string, description?: string, signature?: string}} Match
+ * @typedef {{matches: Match[], total: number}} Found
  */
 
 const MAX_MATCHES = 30;
-const TYPING_PAUSE_MS = 120;
-const FIRST_SCRIPTS = {
-  script: "for (const server of await mcp.listServers()) {\n  console.log(server);\n}\n",
-  python: "for server in await mcp.list_servers():\n    print(server)\n",
-};
 
 /** @returns {import("./main.js").View} */
 export function toolsView() {
-  const servers = h("div", "servers");
-  const query = h("input", {
-    type: "search",
-    placeholder: "Search tools, as a model would",
-    ariaLabel: "Search tools",
-  });
+  const cards = h("div", "servers", h("p", "muted working", "Asking the servers"));
+  const query = searchBox("Search tools", "Search tools, as a model would");
   const results = h("div", "matches");
-  const language = select("Language", [
-    ["typescript", "TypeScript"],
-    ["javascript", "JavaScript"],
-    ["python", "Python"],
-  ]);
-  const editor = h("textarea", {
-    className: "editor",
-    ariaLabel: "Script",
-    spellcheck: false,
-    value: FIRST_SCRIPTS.script,
-  });
-  const element = h(
-    "div",
-    {},
-    servers,
-    h("div", "halves", h("section", "card", query, results), playground(editor, language)),
-  );
-  let [drawn, onlyServer, latestSearch, pause] = ["", "", 0, 0];
+  const box = playground();
+  /** @type {Server[]} */
+  let servers = [];
+  let [onlyServer, wantedLogin, searched, latestSearch] = ["", "", "", 0];
+  query.oninput = afterPause(search);
+  box.language.addEventListener("change", search);
+
+  /** @type {import("./main.js").View["refresh"]} */
+  async function refresh({ options }, signal) {
+    [{ servers }] = await Promise.all([request("servers", { signal }), box.refresh()]);
+    wantedLogin = options.login ?? "";
+    drawServers();
+    const offered = JSON.stringify(servers.map((server) => [server.name, server.tools]));
+    if (offered !== searched) void search();
+    searched = offered;
+  }
+
+  function drawServers() {
+    const card = (/** @type {Server} */ server) => {
+      const isChosen = server.name === onlyServer;
+      const onChoose = () => {
+        onlyServer = isChosen ? "" : server.name;
+        drawServers();
+        void search();
+      };
+      return /** @type {Part} */ ([[server, isChosen], () => serverCard(server, { isChosen, onChoose })]);
+    };
+    const wanted = servers.find(({ name }) => name === wantedLogin);
+    const none = () =>
+      h("p", "notice", "No servers are configured. ", h("code", {}, "wasm-exec init"), " finds yours.");
+    patch(cards, [
+      wantedLogin !== "" && [{ wantedLogin }, () => loginOffer(wantedLogin, wanted)],
+      ...servers.map(card),
+      !servers.length && ["none", none],
+    ]);
+  }
+
+  /**
+   * @param {Record<string, string>} options
+   * @returns {Promise<Found>}
+   */
+  const ask = (options) => request(`tools/search${queryOf({ ...options, language: box.language.value })}`);
 
   async function search() {
     const thisSearch = ++latestSearch;
-    /** @param {string} detail */
-    const ask = (detail, words = query.value, server = onlyServer, limit = String(MAX_MATCHES)) =>
-      request(
-        `tools/search?${new URLSearchParams({ query: words, server, detail, limit, language: language.value })}`,
+    // A search of all servers waits for any that is starting, so the others are then asked one by one.
+    const asked = servers.filter(({ name }) => !onlyServer || name === onlyServer);
+    const isHeldUp = asked.some(({ tools, status }) => !tools && status.state === "starting");
+    const names = isHeldUp ? asked.filter(({ tools }) => tools).map(({ name }) => name) : [onlyServer];
+    try {
+      const found = await Promise.all(
+        names.map((server) => ask({ query: query.value, server, limit: String(MAX_MATCHES) })),
       );
-    /** @param {Match} match */
-    const signature = async ({ server, tool }) => {
-      const text = (await ask("full", tool, server, "1")).matches[0]?.signature ?? "";
+      if (thisSearch === latestSearch) drawMatches(found);
+    } catch (error) {
+      if (thisSearch === latestSearch) fill(results, problem(error));
+    }
+  }
+
+  /** @param {Found[]} found */
+  function drawMatches(found) {
+    const ranked = found.flatMap(({ matches }) => matches.map((match, rank) => ({ match, rank })));
+    const best = ranked.sort((one, other) => one.rank - other.rank).slice(0, MAX_MATCHES);
+    const total = found.reduce((sum, part) => sum + part.total, 0);
+    const tally = `${best.length} of ${count(total, "tool")}`;
+    patch(results, [
+      [tally, () => (total ? h("p", "muted", tally) : empty("No tool matches"))],
+      ...best.map(({ match }) => /** @type {Part} */ ([[match, box.language.value], () => matchRow(match)])),
+    ]);
+  }
+
+  /** @param {Match} match */
+  function matchRow({ server, tool, description }) {
+    const body = h("div", "signature stack");
+    const name = h("code", {}, h("span", "muted", `${server}.`), tool);
+    const row = h("details", {}, h("summary", {}, name, h("span", "muted", description)), body);
+    const show = (/** @type {Found} */ { matches }) => {
       // A signature starts with a call to copy.
-      const [call = "", ...rest] = text.split("\n");
-      const onclick = () => {
-        if (Object.values(FIRST_SCRIPTS).includes(editor.value)) editor.value = "";
-        editor.setRangeText(`${call}\n`, editor.selectionStart, editor.selectionEnd, "end");
-        editor.focus();
-      };
+      const [call = "", ...rest] = (matches[0]?.signature ?? "").split("\n");
       return [
-        source(call, language.value),
+        source(call, box.language.value),
         h("pre", "text", rest.join("\n")),
-        h("button", { onclick }, "Add to script"),
+        h("button", { className: "small", onclick: () => box.insert(call) }, "Add to script"),
       ];
     };
-    const parts = await ask("description").then((found) => matches(found, signature), problem);
-    if (thisSearch === latestSearch) fill(results, parts);
-  }
-
-  async function refresh() {
-    /** @type {Server[]} */
-    const listed = (await request("servers")).servers;
-    const state = JSON.stringify(
-      listed.map((server) => [server.name, server.tools, server.problem, server.status?.state]),
-    );
-    if (state === drawn) return;
-    const chips = listed.map((server) => {
-      const chip = serverChip(server);
-      chip.ariaPressed = String(server.name === onlyServer);
-      chip.onclick = () => {
-        onlyServer = onlyServer === server.name ? "" : server.name;
-        for (const other of servers.children) other.ariaPressed = String(other === chip && onlyServer !== "");
-        void search();
-      };
-      return chip;
-    });
-    fill(
-      servers,
-      chips.length
-        ? chips
-        : h("p", "notice", "No servers are configured. ", h("code", {}, "wasm-exec init"), " finds yours."),
-    );
-    if (!drawn || !results.querySelector("details[open]")) await search();
-    drawn = state;
-  }
-
-  query.oninput = () => {
-    clearTimeout(pause);
-    pause = setTimeout(search, TYPING_PAUSE_MS);
-  };
-  language.onchange = () => {
-    if (Object.values(FIRST_SCRIPTS).includes(editor.value)) {
-      editor.value = language.value === "python" ? FIRST_SCRIPTS.python : FIRST_SCRIPTS.script;
-    }
-    void search();
-  };
-  return { element, refresh };
-}
-
-/** @param {Server} server */
-function serverChip({ name, tools, problem: trouble, status }) {
-  const health = trouble ? "bad" : status?.state === "ready" ? "good" : "muted";
-  return h(
-    "button",
-    { className: "server", title: "Show only this server's tools" },
-    h("strong", {}, h("span", `dot ${health}`), name),
-    h("span", "muted", [count(tools, "tool"), ...(status?.state ? [status.state] : [])].join(" · ")),
-    trouble && h("span", { className: "bad reason", title: trouble }, trouble),
-  );
-}
-
-/**
- * @param {{matches: Match[], total: number}} found
- * @param {(match: Match) => Promise<Node[]>} signature Fetched when a match is opened.
- */
-function matches(found, signature) {
-  if (!found.matches.length) return [empty("No tool matches")];
-  const rows = found.matches.map((match) => {
-    const body = h("div", "signature");
-    const name = h("code", {}, h("span", "muted", `${match.server}.`), match.tool);
-    const row = h("details", {}, h("summary", {}, name, h("span", "muted", match.description)), body);
-    row.addEventListener("toggle", async () => fill(body, await signature(match).catch(problem)), {
-      once: true,
-    });
+    const load = async () =>
+      fill(body, await ask({ query: tool, server, detail: "full", limit: "1" }).then(show, problem));
+    row.addEventListener("toggle", load, { once: true });
     return row;
-  });
-  return [h("p", "muted", `${found.matches.length} of ${count(found.total, "tool")}`), ...rows];
-}
+  }
 
-/**
- * @param {HTMLTextAreaElement} editor
- * @param {HTMLSelectElement} language
- */
-function playground(editor, language) {
-  const result = h("div", { className: "result", ariaLive: "polite" });
-  const button = h("button", "primary", "Run");
-  submitByKey(editor, button);
-  button.onclick = async () => {
-    button.disabled = true;
-    fill(result, h("p", "muted working", "Running"));
-    fill(result, await execute(editor.value, language.value).catch(problem));
-    button.disabled = false;
-  };
-  const note = h("p", "muted", "Its tool calls are real, and follow this server's policy.");
-  return h(
-    "section",
-    "card",
-    h("div", "heading", h("h2", {}, "Try a script"), language, button),
-    editor,
-    note,
-    result,
-  );
-}
-
-/**
- * @param {string} code
- * @param {string} language
- */
-async function execute(code, language) {
-  const id = encodeURIComponent((await request("execute", { code, language })).id);
-  /** @type {import("./run.js").Run} */
-  const run = await request(`runs/${id}`);
-  const cost = h(
-    "span",
-    "muted",
-    ` ${duration(run.duration_ms)} · ${compact(run.report.usage.fuel)} fuel · `,
-  );
-  const heading = h("p", {}, outcomeBadge(run), cost, h("a", { href: `#runs/${id}` }, "Open the run"));
-  return [heading, output(run), run.call_count > 0 && timeline(run)];
+  const element = h("div", {}, cards, h("div", "halves", h("section", "card", query, results), box.element));
+  return { element, refresh };
 }
