@@ -22,6 +22,7 @@ mod javascript_survey;
 mod layers;
 mod limits;
 mod machine;
+mod manual;
 mod openapi;
 mod packages;
 mod passing_on;
