@@ -141,7 +141,9 @@ def break_things(load: Load, replicas: list[Replica], database: Postgres, turn: 
     time.sleep(3)
     database.crash()
     try:
-        read, write = (ask(spared.port, "/execute", {"code": f"await servers.up.{tool}({{}})"})[1] for tool in ["look", "note"])
+        read, write = (
+            ask(spared.port, "/execute", {"code": f"await servers.up.{tool}({{}})"})[1] for tool in ["look", "note"]
+        )
         statuses = [ask(spared.port, path)[0] for path in ["/health", "/ready"]]
         if not read.get("ok") or "store" not in write["error"]["message"] or statuses != [200, 503]:
             load.faults.append(f"without the database: {read}, {write}, {statuses}")
@@ -159,11 +161,16 @@ def main() -> int:
     parser.add_argument("--think", type=float, default=0.02, metavar="SECONDS", help="between a client's requests")
     options = parser.parse_args()
     with contextlib.ExitStack() as stack:
-        folder, database = Path(stack.enter_context(tempfile.TemporaryDirectory())), stack.enter_context(running_postgres())
+        folder, database = (
+            Path(stack.enter_context(tempfile.TemporaryDirectory())),
+            stack.enter_context(running_postgres()),
+        )
         replicas = [Replica(options.binary, folder, database.url) for _ in range(3)]
         for replica in replicas:
             stack.callback(replica.kill)
-        load = Load(stack.enter_context(nginx(folder, [each.port for each in replicas])), folder / "effects", options.think)
+        load = Load(
+            stack.enter_context(nginx(folder, [each.port for each in replicas])), folder / "effects", options.think
+        )
         kinds = [load.use_session, load.resume_runs, load.run_in_the_background] * 3
         with ThreadPoolExecutor(len(kinds)) as pool:
             clients = [pool.submit(kind, f"client{number}") for number, kind in enumerate(kinds)]

@@ -29,7 +29,8 @@ VALUES = {
 
 
 def on_fresh_data(task: str, data: Path, *server: str | Path) -> Json:
-    steps = [["rm", "-rf", data / task], [sys.executable, MATERIAL / f"tasks/{task}.py", data], ["exec", *server]]
+    prepare = (sys.executable, MATERIAL / f"tasks/{task}.py", data)
+    steps = [("rm", "-rf", data / task), prepare, ("exec", *server)]
     return {"command": "sh", "args": ["-c", " && ".join(shlex.join(map(str, step)) for step in steps)]}
 
 
@@ -52,7 +53,9 @@ def set_up(folder: Path) -> None:
     servers = {
         "fs": on_fresh_data("files", data, node / "mcp-server-filesystem", root),
         "db": on_fresh_data("orders", data, sqlite, "--db-path", data / "orders.db"),
-        "memory": on_fresh_data("people", data, "env", f"MEMORY_FILE_PATH={data}/memory.jsonl", node / "mcp-server-memory"),
+        "memory": on_fresh_data(
+            "people", data, "env", f"MEMORY_FILE_PATH={data}/memory.jsonl", node / "mcp-server-memory"
+        ),
     }
     (folder / "config.json").write_text(json.dumps({"mcpServers": servers}))
 

@@ -188,7 +188,11 @@ class Bench:
                     failures[str(error)[:80]] += 1
                     client.close()
 
-        with self.replica() as (stopped, first), self.replica() as (_, second), nginx(self.folder, [first, second]) as port:
+        with (
+            self.replica() as (stopped, first),
+            self.replica() as (_, second),
+            nginx(self.folder, [first, second]) as port,
+        ):
             for replica in first, second:
                 await Client(replica).execute("await servers.up.count({})", "javascript")
             asyncio.get_running_loop().call_later(seconds / 2, stopped.terminate)

@@ -14,7 +14,8 @@ export PATH=$PWD/conda/bin:$PATH
 
 python3 -m venv venv
 venv/bin/pip install --quiet --disable-pip-version-check \
-    'fastmcp[code-mode]==4.2.10' mcp==2.4.1 pydantic-monty==1.7.0 quickjs-rs==0.2.6 toolplane==0.5.2 wasmtime==51.0.0
+    'fastmcp[code-mode]==4.2.10' mcp==2.4.1 pydantic-monty==1.7.0 pyeryx==0.11.0 quickjs-rs==0.2.6 \
+    toolplane==0.5.2 wasmtime==51.0.0
 
 echo '{"private": true}' >package.json
 npm install --save-exact --ignore-scripts --no-audit --no-fund --no-update-notifier --loglevel=error \

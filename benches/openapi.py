@@ -24,7 +24,9 @@ def main() -> None:
     parser.add_argument("binary", type=Path)
     parser.add_argument("documents", type=Path, nargs="+")
     options = parser.parse_args()
-    print("| Document | Operations | Tools | First search, cold | Cached | Memory, cached | At its peak, cold | `tsc` |")
+    print(
+        "| Document | Operations | Tools | First search, cold | Cached | Memory, cached | At its peak, cold | `tsc` |"
+    )
     print("|---|--:|--:|--:|--:|--:|--:|---|")
     for document in options.documents:
         with tempfile.TemporaryDirectory() as temporary:
@@ -45,17 +47,24 @@ def measure(binary: Path, document: Path, folder: Path) -> str:
             elapsed = (time.perf_counter() - started) * 1000
             lines = Path(f"/proc/{serve.process.pid}/status").read_text().splitlines()
             mib = {line.split(":")[0]: int(line.split()[1]) // 1024 for line in lines if line.startswith("Vm")}
-            return elapsed, mib["VmRSS"], mib["VmHWM"], serve.execute("javascript", "(await mcp.listTools('api')).length")
+            return (
+                elapsed,
+                mib["VmRSS"],
+                mib["VmHWM"],
+                serve.execute("javascript", "(await mcp.listTools('api')).length"),
+            )
 
     cold_ms, _, peak, tools = first_search()
     cached = [first_search() for _ in range(5)]
     cached_ms = statistics.median(run[0] for run in cached)
-    figures = f"{operations:,} | {int(tools):,} | {cold_ms:.0f} ms | {cached_ms:.0f} ms | {cached[-1][1]} MiB | {peak} MiB"
+    figures = (
+        f"{operations:,} | {int(tools):,} | {cold_ms:.0f} ms | {cached_ms:.0f} ms | {cached[-1][1]} MiB | {peak} MiB"
+    )
     return f"| {document.name} | {figures} | {type_check(binary, folder)} |"
 
 
 def type_check(binary: Path, folder: Path) -> str:
-    generate = [binary, "generate", "--config", folder / "config.json", "--out", folder]
+    generate: list[str | Path] = [binary, "generate", "--config", folder / "config.json", "--out", folder]
     subprocess.run(generate, check=True, capture_output=True, env=os.environ | {"WASM_EXEC_HOME": str(folder / "home")})
     options = {"strict": True, "noEmit": True, "target": "esnext", "module": "preserve"}
     (folder / "tsconfig.json").write_text(json.dumps({"compilerOptions": options, "include": ["servers"]}))

@@ -64,8 +64,9 @@ return echoed;""",
 }
 SERVERS = list(ECHO_LOOPS)
 
-ENGINE_PEERS = {"javascript": ("quickjs-rs", 0.8), "python": ("Monty", 2.0)}
-CORE_WORKLOADS = {"calls", "join_sort", "json_rows", "log_regex"}
+ENGINE_PEERS = {"javascript": (["quickjs-rs"], 0.7), "python": (["Monty", "Eryx"], 2.0)}
+IDLE_MIB = 40
+ADDED_MIB = {"javascript": 100, "python": 150}
 WORKLOAD_ROWS: list[tuple[str, ...]] = []
 
 
@@ -89,7 +90,7 @@ def main() -> None:
         for name in options.measures:
             measures[name](bench)
     if WORKLOAD_ROWS:
-        table("Workload", "wasm-exec", "Peer", "Ratio")
+        table("Workload", "wasm-exec", "Peers")
         for cells in WORKLOAD_ROWS:
             row(*cells)
 
@@ -122,9 +123,10 @@ def warm(bench: Bench) -> None:
     with contextlib.ExitStack() as stack:
         servers = {name: stack.enter_context(start(bench, name)) for name in SERVERS}
         trials = {name: timed("2", execute, name, server, "return 1 + 1") for name, server in servers.items()}
+        trials["Eryx"] = self_timed(stack.enter_context(peer_engines()), "Eryx", "print(1 + 1)", "2")
         times = bench.medians(trials, rounds=10, batch=50, warm_up=20)
     for name in LANGUAGES.values():
-        compare(f"Warm trivial `execute_code`, {name}", times, name, ["FastMCP", "toolplane"], 1 / 10)
+        compare(f"Warm trivial `execute_code`, {name}", times, name, ["FastMCP", "toolplane", "Eryx"], 1 / 15)
 
 
 def spawn(bench: Bench) -> None:
@@ -161,7 +163,7 @@ def calls(bench: Bench) -> None:
         for name, code in ECHO_LOOPS.items():
             trials[name] = timed(str(CALLS), execute, name, stack.enter_context(start(bench, name, EVERYTHING)), code)
         times = bench.medians(trials, rounds=11, warm_up=3)
-    for name, most in ("JavaScript", 1.3), ("Python", 1.7):
+    for name, most in ("JavaScript", 1.2), ("Python", 1.4):
         compare(f"{CALLS} calls in a row, {name}", times, name, ["direct", "toolplane", "FastMCP"], most)
 
 
@@ -176,29 +178,54 @@ def idle(bench: Bench) -> None:
     ours, peers = resident_mib(*LANGUAGES.values()), {name: resident_mib(name) for name in ["FastMCP", "toolplane"]}
     others = ", ".join(f"{name} {mib:.0f} MiB" for name, mib in peers.items())
     ratio = f"{ours / peers['FastMCP']:.2f}× FastMCP"
-    row("Idle memory, both engines used", f"{ours:.0f} MiB", others, ratio, "≤ 60 MiB", verdict(ours <= 60))
+    row(
+        "Idle memory, both engines used",
+        f"{ours:.0f} MiB",
+        others,
+        ratio,
+        f"≤ {IDLE_MIB} MiB",
+        verdict(ours <= IDLE_MIB),
+    )
+
+
+def peer_engines() -> Client:
+    return Client([TOOLS / "venv/bin/python", BENCHES / "servers/peer_engines.py"])
 
 
 def workloads(bench: Bench, language: str) -> None:
-    peer, most = ENGINE_PEERS[language]
-    groups: dict[str, list[dict[str, float]]] = {"Core": [], "Further": []}
-    with bench.serve() as server, Client([TOOLS / "venv/bin/python", BENCHES / "servers/peer_engines.py"]) as engines:
-        paths = (BENCHES / "workloads").glob(f"*{EXTENSIONS[language]}")
-        for path in sorted(paths, key=lambda path: (path.stem not in CORE_WORKLOADS, path)):
-            code, answer = path.read_text(), Path(f"{path}.out").read_text()
-            ours = timed(answer, server.execute, language, code)
-            times = bench.medians({"ours": ours, peer: self_timed(engines, language, code, answer)}, rounds=3)
-            groups["Core" if path.stem in CORE_WORKLOADS else "Further"].append(times)
-            ratio = f"{times['ours'] / times[peer]:.2f}×"
-            WORKLOAD_ROWS.append((f"`{path.name}`", ms(times["ours"]), f"{peer} {ms(times[peer])}", ratio))
-    for group, found in groups.items():
-        means = {name: statistics.geometric_mean(times[name] for times in found) for name in ["ours", peer]}
-        compare(f"{group} workloads, {LANGUAGES[language]}", means, "ours", [peer], most)
+    peers, most = ENGINE_PEERS[language]
+    with bench.serve() as server, peer_engines() as engines:
+        for group, folder in ("Workloads", "workloads"), ("Held-out workloads", "workloads/held_out"):
+            paths = sorted((BENCHES / folder).glob(f"*{EXTENSIONS[language]}"))
+            found = [workload(bench, server, engines, language, path) for path in paths]
+            for peer in peers:
+                if shared := [times for times in found if peer in times]:
+                    means = {
+                        name: statistics.geometric_mean(times[name] for times in shared) for name in ["ours", peer]
+                    }
+                    measure = f"{group}, {LANGUAGES[language]} ({len(shared)} of {len(found)})"
+                    compare(measure, means, "ours", [peer], most if peer == peers[0] else None)
 
 
-def self_timed(engines: Client, language: str, code: str, answer: str) -> Trial:
+def workload(bench: Bench, server: Serve, engines: Client, language: str, path: Path) -> dict[str, float]:
+    """A peer that cannot run it, or prints something else, is left out."""
+    code, answer, peers = path.read_text(), Path(f"{path}.out").read_text(), ENGINE_PEERS[language][0]
+    trials = {"ours": timed(answer, server.execute, language, code)}
+    for peer in peers:
+        if json.loads(engines.call(peer, {"code": code})).get("stdout", "").strip() == answer.strip():
+            trials[peer] = self_timed(engines, peer, code, answer)
+    times = bench.medians(trials, rounds=3, warm_up=0)
+    cells = [
+        f"{peer} {ms(times[peer])} ({times['ours'] / times[peer]:.2f}×)" if peer in times else f"{peer} cannot run it"
+        for peer in peers
+    ]
+    WORKLOAD_ROWS.append((f"`{path.name}`", ms(times["ours"]), ", ".join(cells)))
+    return times
+
+
+def self_timed(engines: Client, peer: str, code: str, answer: str) -> Trial:
     def trial() -> float:
-        reply = json.loads(engines.call(language, {"code": code}))
+        reply = json.loads(engines.call(peer, {"code": code}))
         expect(reply["stdout"], answer)
         return float(reply["ms"])
 
@@ -214,17 +241,20 @@ def large(bench: Bench) -> None:
             f"{ms(big.ms)}, +{big.added_mib:.0f} MiB",
             "not measured",
             f"{time_ratio:.1f}× the time and {memory_ratio:.1f}× the memory of 1 MB",
-            "linear: ≤ 12×",
-            verdict(max(time_ratio, memory_ratio) <= 12),
+            f"≤ +{ADDED_MIB[language]} MiB, and ≤ 12×",
+            verdict(big.added_mib <= ADDED_MIB[language] and max(time_ratio, memory_ratio) <= 12),
         )
 
 
-def compare(measure: str, times: dict[str, float], ours: str, peers: list[str], most: float) -> None:
+def compare(measure: str, times: dict[str, float], ours: str, peers: list[str], most: float | None) -> None:
     """The ratio and its target are against the first of `peers`."""
-    ratio = times[ours] / times[peers[0]]
-    shown, target = (f"1/{1 / ratio:.1f}", f"1/{1 / most:g}") if most < 0.5 else (f"{ratio:.2f}×", f"{most:g}×")
-    others = ", ".join(f"{name} {ms(times[name])}" for name in peers)
-    row(measure, ms(times[ours]), others, f"{shown} {peers[0]}", f"≤ {target}", verdict(ratio <= most))
+
+    def show(ratio: float) -> str:
+        return f"1/{1 / ratio:.1f}" if ratio < 0.3 else f"{ratio:.2f}×"
+
+    ratio, others = times[ours] / times[peers[0]], ", ".join(f"{name} {ms(times[name])}" for name in peers)
+    judgement = ("", "") if most is None else (f"≤ {show(most)}", verdict(ratio <= most))
+    row(measure, ms(times[ours]), others, f"{show(ratio)} {peers[0]}", *judgement)
 
 
 def verdict(is_met: bool) -> str:

@@ -38,9 +38,15 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("binary", type=Path, help="a release build of wasm-exec")
     parser.add_argument("--graded", type=Path, metavar="DIR", help="holds mcpproxy-go's retrieval corpus and queries")
+    parser.add_argument("--catalogs", type=Path, metavar="DIR", help="holds SERVER.json, the tools/list of each")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         measure_time(options.binary, Path(folder))
+    if options.catalogs:
+        with tempfile.TemporaryDirectory() as folder:
+            measure_everyday_words(options.binary, Path(folder), options.catalogs)
+    else:
+        print("everyday words: skipped, since there is no --catalogs folder")
     if not options.graded:
         print("recall: skipped, since there is no --graded folder")
         return
@@ -95,6 +101,19 @@ def measure_recall(binary: Path, folder: Path, graded: Path) -> None:
             relevant = {label["tool_id"].replace(":", ".") for label in query["labels"] if label["relevance"]}
             recalls.append(len(shown & relevant) / len(relevant))
     print(f"recall@5 over {len(recalls)} queries: {statistics.mean(recalls):.3f}")
+
+
+def measure_everyday_words(binary: Path, folder: Path, saved: Path) -> None:
+    """The requests are model-written, from the servers' names alone. Search was not tuned on those held out."""
+    catalogs = {path.stem: json.loads(path.read_text())["tools"] for path in sorted(saved.glob("*.json"))}
+    with serve_catalogs(binary, folder, catalogs) as serve:
+        for part, requests in json.loads((Path(__file__).parent / "requests.json").read_text()).items():
+            found = weak = 0
+            for request in requests:
+                reply = serve.call("search_tools", {"query": request["query"], "detail": "name", "limit": 5})
+                found += any(tool in reply.splitlines()[:5] for tool in request["right"])
+                weak += "To browse" in reply
+            print(f"{part}: a right tool in the first five for {found} of {len(requests)}; {weak} called weak")
 
 
 def serve_catalogs(binary: Path, folder: Path, catalogs: dict[str, list[Json]]) -> Serve:

@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Counts the tokens that each example costs through wasm-exec, and as direct tool calls.
 
-Needs `tests/install-tools.sh` and `pip install bpe-openai`. docs/discovery.md has the method.
+Needs `tests/install-tools.sh` and `pip install bpe-openai`. docs/performance.md has the method.
 """
 
 import argparse
@@ -71,7 +71,9 @@ def run_api_task(binary: Path, folder: Path) -> tuple[int, Cost, Cost]:
     """Directly, every operation of Gitea's API is a tool, and the calls are those in the run's trace."""
     tasks = PROJECT / "benches/tasks"
     queries = ["list issues of a repository", "add a comment to an issue", "edit an issue"]
-    steps: list[tuple[str, Json]] = [("search_tools", {"query": query, "detail": "full", "limit": 2}) for query in queries]
+    steps: list[tuple[str, Json]] = [
+        ("search_tools", {"query": query, "detail": "full", "limit": 2}) for query in queries
+    ]
     steps.append(("execute_code", {"code": (tasks / "gitea-triage.js").read_text()}))
     with gitea(folder) as entry:
         with Serve(binary, {"gitea": entry}, folder, {"expose": ["gitea.*"]}) as serve:
@@ -83,7 +85,9 @@ def run_api_task(binary: Path, folder: Path) -> tuple[int, Cost, Cost]:
     events = [json.loads(line) for line in trace.read_text().splitlines()]
     calls = [{"name": event["tool"], "arguments": event["arguments"]} for event in events if event["event"] == "call"]
     direct.written = sum(tokens(compact(call)) for call in calls)
-    direct.read = sum(tokens(compact(event["result"]["structuredContent"])) for event in events if event["event"] == "answer")
+    direct.read = sum(
+        tokens(compact(event["result"]["structuredContent"])) for event in events if event["event"] == "answer"
+    )
     return len(calls), direct, ours
 
 
@@ -92,12 +96,17 @@ def gitea(folder: Path) -> Iterator[Json]:
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     script, program = PROJECT / "fixtures/upstream/gitea.sh", TOOLS / "gitea/bin/gitea"
-    token = subprocess.check_output([script, "prepare", program, str(port)], cwd=folder, stderr=subprocess.DEVNULL, text=True)
+    token = subprocess.check_output(
+        [script, "prepare", program, str(port)], cwd=folder, stderr=subprocess.DEVNULL, text=True
+    )
     with subprocess.Popen([script, "serve", program], cwd=folder, stdout=subprocess.DEVNULL) as process:
         try:
             while process.poll() is None and not is_listening(port):
                 time.sleep(0.1)
-            yield {"openapi": f"http://127.0.0.1:{port}/swagger.v1.json", "headers": {"Authorization": f"token {token.strip()}"}}
+            yield {
+                "openapi": f"http://127.0.0.1:{port}/swagger.v1.json",
+                "headers": {"Authorization": f"token {token.strip()}"},
+            }
         finally:
             process.kill()
 

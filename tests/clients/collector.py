@@ -20,7 +20,9 @@ class Handler(BaseHTTPRequestHandler):
                 for span in (span for scope in source.scope_spans for span in scope.spans):
                     ids = {"trace": span.trace_id.hex(), "id": span.span_id.hex(), "parent": span.parent_span_id.hex()}
                     found = {"name": span.name, "kind": span.kind, "failed": span.status.code == 2}
-                    print(json.dumps(ids | found | plain(source.resource.attributes) | plain(span.attributes)), file=file)
+                    print(
+                        json.dumps(ids | found | plain(source.resource.attributes) | plain(span.attributes)), file=file
+                    )
         self.send_response_only(200)
         self.end_headers()
 

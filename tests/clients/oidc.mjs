@@ -55,7 +55,10 @@ async function browse(start, end) {
 
 async function ask(token, path, body) {
   const request = body ? { method: "POST", body: JSON.stringify(body) } : {};
-  const response = await fetch(plan.site + path, { ...request, headers: { authorization: `Bearer ${token}` } });
+  const response = await fetch(plan.site + path, {
+    ...request,
+    headers: { authorization: `Bearer ${token}` },
+  });
   return [response.status, await response.json()];
 }
 
@@ -71,14 +74,18 @@ async function signIn(user) {
   };
   for (const name of ["clientInformation", "tokens", "codeVerifier", "discoveryState"]) {
     authProvider[name] = () => saved[name];
-    authProvider[`save${name[0].toUpperCase()}${name.slice(1)}`] = (value) => Object.assign(saved, { [name]: value });
+    authProvider[`save${name[0].toUpperCase()}${name.slice(1)}`] = (value) =>
+      Object.assign(saved, { [name]: value });
   }
   const transport = () => new StreamableHTTPClientTransport(new URL(`${plan.site}/mcp`), { authProvider });
-  const newClient = () => new Client({ name: "typescript-sdk", version: "1" }, { capabilities: { elicitation: { url: {} } } });
+  const newClient = () =>
+    new Client({ name: "typescript-sdk", version: "1" }, { capabilities: { elicitation: { url: {} } } });
   const refused = transport();
   await newClient()
     .connect(refused)
-    .catch((error) => (error instanceof UnauthorizedError ? refused.finishAuth(saved.answer) : Promise.reject(error)));
+    .catch((error) =>
+      error instanceof UnauthorizedError ? refused.finishAuth(saved.answer) : Promise.reject(error),
+    );
 
   const token = saved.tokens.access_token;
   const [, me] = await ask(token, "/me");
@@ -94,7 +101,9 @@ async function signIn(user) {
   await client.connect(transport());
   const code = "await servers.crm.echo({ http: 'account' })";
   const lookAtAccount = async () =>
-    found.accounts.push((await client.callTool({ name: "execute_code", arguments: { code } })).content[0].text.trim());
+    found.accounts.push(
+      (await client.callTool({ name: "execute_code", arguments: { code } })).content[0].text.trim(),
+    );
   return { found, lookAtAccount };
 }
 

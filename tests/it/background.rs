@@ -179,3 +179,66 @@ fn a_run_that_was_stored_in_version_1_goes_on() {
     let report = site.run_when("", &id, "done")["report"].take();
     assert_eq!((&report["ok"], ledger.effects()), (&json!(true), vec![json!(1), json!(2)]), "{report}");
 }
+
+#[test]
+fn a_run_that_only_computes_stops_when_cancelled_and_at_its_deadline() {
+    let scene = Scene::new(json!({}));
+    let site = Site::open(scene.server());
+    let id = site.submit("", "for (;;);");
+    site.ask("", &format!("DELETE /runs/{id}"), Value::Null).json();
+    assert_eq!(site.run_when("", &id, "done")["report"]["error"]["kind"], "cancelled");
+    let late = json!({"code": "await new Promise((wake) => setTimeout(wake, 1200)); for (;;);", "timeout": 2500, "background": true});
+    let id = site.post("/execute", late).body.parse::<Value>().unwrap()["id"].take();
+    assert_eq!(site.run_when("", id.as_str().unwrap(), "done")["report"]["error"]["kind"], "timeout");
+}
+
+#[test]
+fn a_run_does_not_go_on_under_another_account() {
+    let scene = Scene::new(json!({}));
+    let mut upstream = scene.upstream(&[]);
+    upstream["env"]["TOKEN"] = "${TOKEN}".into();
+    scene.set_config(json!({"up": upstream}), json!({"policy": {"approve": ["up.write"]}}));
+    let serve = |token: &str| {
+        let mut serve = scene.server();
+        serve.env("TOKEN", token);
+        crate::support::Server::start(serve, json!({}))
+    };
+    let mut staging = serve("token-for-staging");
+    let started =
+        staging.call("execute_code", json!({"code": "await servers.up.write({})", "background": true})).ok();
+    let id = started.split('"').nth(1).unwrap();
+    assert_has(&staging.call("execute_code", json!({"run": id})).ok(), "approve");
+    drop(staging);
+    stdout_of(&mut scene.wasm_exec(&["approvals", "approve", &format!("{id}:1")]));
+    assert_has(
+        &serve("token-for-production").call("execute_code", json!({"run": id})).error(),
+        "has changed",
+    );
+    assert!(scene.writes().is_empty());
+}
+
+#[test]
+fn output_that_was_cut_outlasts_a_restart() {
+    let scene = Scene::new(json!({}));
+    let mut server = scene.serve(&[]);
+    let started = server.call("execute_code", json!({"code": "'x'.repeat(99999)", "background": true})).ok();
+    let reply = server.call("execute_code", json!({"run": started.split('"').nth(1)})).ok();
+    drop(server);
+    let handle = reply.split("mcp.output(\"").nth(1).unwrap().split('"').next().unwrap();
+    assert_has(
+        &scene.serve(&[]).execute("javascript", &format!("(await mcp.output('{handle}')).length")).ok(),
+        "99999",
+    );
+}
+
+#[test]
+fn a_person_is_asked_only_three_times_about_a_tool() {
+    let scene = Scene::new(json!({"policy": {"approve": ["up.write"]}}));
+    let site = Site::open(scene.server());
+    let id = site.submit("", "for (let n = 0; n < 9; n++) await servers.up.write({}).catch(String)");
+    for _ in 0..3 {
+        until(|| site.get("/approvals").json()["approvals"] != json!([]));
+        assert_eq!(answer(&site, "", &site.run_when("", &id, "waiting"), false), 200);
+    }
+    site.run_when("", &id, "done");
+}

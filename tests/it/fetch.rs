@@ -302,3 +302,31 @@ fn a_timeout_does_not_fire_at_once_in_a_deterministic_run() {
         assert_eq!(report["value"], 200, "{report}");
     }
 }
+
+#[test]
+fn private_values_are_found_in_any_charset_and_go_back_encoded() {
+    let api = Api::start();
+    let web =
+        json!({"fetch": api.origin, "methods": ["GET", "POST"], "headers": {"X-Key": "s3cret-key-value-91"}});
+    api.configure(json!({"web": web}), json!({"policy": {"mask": ["email"]}}));
+    let value = api.value(&format!(
+        "const texts = [], secret = 'Ren\\xe9 a+b@example.com s3cret-key' + '-value-91';
+        for (const [charset, encoding] of [['iso-8859-1', 'latin1'], ['utf-16le', 'utf16le']]) {{
+            const query = new URLSearchParams({{base64: Buffer.from(secret, encoding).toString('base64'), 'Content-Type': `text/csv; charset=${{charset}}`}});
+            texts.push(Buffer.from(await (await fetch(`{0}/reply?${{query}}`)).arrayBuffer()).toString(encoding));
+        }}
+        const email = texts[0].split(' ')[1];
+        await fetch(`{0}/echo?raw=${{email}}&${{new URLSearchParams({{email}})}}`, {{method: 'POST', body: new URLSearchParams({{email}})}});
+        texts",
+        api.origin
+    ));
+    for text in value.as_array().unwrap().iter().map(|text| text.as_str().unwrap()) {
+        assert!(
+            text.starts_with("René [masked:EMAIL:") && text.ends_with("] [redacted:credential]"),
+            "{text}"
+        );
+    }
+    let (sent, email) = (api.requests().pop().unwrap(), "a%2Bb%40example%2Ecom");
+    assert_eq!(sent["target"], format!("/echo?raw={email}&email={email}"));
+    assert_eq!(sent["body"], format!("email={email}"));
+}

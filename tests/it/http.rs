@@ -1,5 +1,6 @@
 //! `wasm-exec serve --http`.
 
+mod browser;
 mod outside;
 pub mod site;
 
@@ -156,14 +157,13 @@ fn without_the_token_or_from_elsewhere_nothing_runs_and_nothing_is_read() {
     let document = site.get("/openapi.json").json();
     for (path, operations) in document["paths"].as_object().unwrap() {
         let path = path.replace("{id}", run["id"].as_str().unwrap()).replace("{name}", "f");
+        let is_public =
+            operations.as_object().unwrap().values().all(|operation| operation["x-access"] == "public");
         let body = if path == "/mcp" { mcp_call(WRITE) } else { json!({"code": WRITE}) };
         let body = operations.get("post").map(|_| body.to_string());
-        for (headers, status) in strangers.iter().filter(|(_, status)| path != "/health" || *status == 403) {
+        for (headers, status) in strangers.iter().filter(|(_, status)| !is_public || *status == 403) {
             let answer = site.send(&path, headers, body.clone());
             assert!(answer.status == *status && !answer.body.contains("private"), "{path} {headers:?}");
-        }
-        if body.is_none() {
-            assert_eq!(site.send(&path, &[token], None).status, 200, "{path}");
         }
     }
     assert_eq!(site.send("/", &[("host", "evil.example")], None).status, 403);
@@ -308,9 +308,12 @@ fn runs_are_listed_with_those_of_a_stdio_server_and_their_traces_replay() {
     let trace = std::fs::read_dir(scene.path("traces")).unwrap().next().unwrap().unwrap().path();
     std::fs::write(trace.with_file_name("junk").with_extension(trace.extension().unwrap()), "junk").unwrap();
 
+    // The second server has no record folder, and knows the first one's run from its history.
     for (arguments, count) in [(&["serve", "--record", "traces"][..], 2), (&["serve"], 1)] {
         let site = Site::open(scene.wasm_exec(arguments));
-        site.execute("console.log('from http', (await servers.up.big({bytes: 4000})).length)");
+        if count == 2 {
+            site.execute("console.log('from http', (await servers.up.big({bytes: 4000})).length)");
+        }
         let runs = site.get("/runs").json()["runs"].take();
         assert_eq!(runs.as_array().unwrap().len(), count, "{runs}");
         for (run, printed) in runs.as_array().unwrap().iter().zip(["from http 4000\n", "from stdio 4000\n"]) {

@@ -97,9 +97,13 @@ fn a_hangup_reloads_the_config_and_a_bad_file_changes_nothing() {
         until(|| scene.writes().len() == 1);
         let mut settings = with_users(json!({"policy": {"deny": ["*.write"]}}));
         settings["users"]["cy"]["token"] = "a-new-token".into();
-        configure(&["--junk"], settings);
         signal(&site.child, Signal::HUP);
         until(|| site.log().contains("was reloaded"));
+        configure(&["--junk"], settings);
+        signal(&site.child, Signal::HUP);
+        until(|| site.log().matches("was reloaded").count() == 2);
+        // Past the moment at which a server that nothing uses is stopped.
+        std::thread::sleep(std::time::Duration::from_millis(1500));
         // Someone else's count is what lets the run go on.
         execute(&site, ANN, "await servers.up.count({})");
         assert_eq!(under_way.join().unwrap()["ok"], true);
@@ -129,4 +133,13 @@ fn users_that_cannot_be_told_apart_are_refused() {
             &parts,
         );
     }
+}
+
+#[test]
+fn only_an_admin_sees_what_a_shared_server_has_logged() {
+    let scene = Scene::new(with_users(json!({})));
+    let site = Site::for_users(scene.server());
+    let sees_log =
+        |token| execute(&site, token, "await servers.up.die({})").to_string().contains("dying on request");
+    assert_eq!([ANN, BO].map(sees_log), [true, false]);
 }

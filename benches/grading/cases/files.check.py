@@ -36,3 +36,4 @@ assert added[0].startswith("2025-04-01") and "INV-101" in added[0] and "INV-108"
 for path in "inbox/acme-jan.json", "inbox/scanned/birch-apr.json":
     before[f"archive/{posixpath.basename(path)}"] = before.pop(path)
 assert files == before, "the files are not where they should be"
+return True

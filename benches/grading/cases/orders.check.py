@@ -22,3 +22,4 @@ assert events == [(order, "cancelled", 1) for order in (102, 105, 108)], f"the n
 actual.execute("DELETE FROM order_events WHERE id > 3")
 difference = set(actual.iterdump()) ^ set(expected.iterdump())
 assert not difference, f"the tables differ in {sorted(difference)}"
+return True

@@ -38,3 +38,4 @@ for project, lead in LEADS.items():
     assert DANA in note[2] and lead in note[2], note
     added.remove(note)
 assert added == {("note", DANA, "status: left")} | {("relation", LEADS[name], name, "leads") for name in LEADS}, added
+return True

@@ -9,15 +9,18 @@ SQL: str = """
 CREATE TABLE customers (id INTEGER PRIMARY KEY, name TEXT NOT NULL, tier TEXT);
 CREATE TABLE products (sku TEXT PRIMARY KEY, name TEXT NOT NULL, price_cents INTEGER NOT NULL, stock INTEGER NOT NULL);
 CREATE TABLE orders (
-  id INTEGER PRIMARY KEY, customer_id INTEGER NOT NULL REFERENCES customers, status TEXT NOT NULL, placed_at TEXT NOT NULL);
+  id INTEGER PRIMARY KEY, customer_id INTEGER NOT NULL REFERENCES customers,
+  status TEXT NOT NULL, placed_at TEXT NOT NULL);
 CREATE TABLE order_items (
   id INTEGER PRIMARY KEY, order_id INTEGER NOT NULL REFERENCES orders, sku TEXT NOT NULL REFERENCES products,
   quantity INTEGER NOT NULL, unit_price_cents INTEGER NOT NULL);
 CREATE TABLE payments (id INTEGER PRIMARY KEY, order_id INTEGER NOT NULL REFERENCES orders, state TEXT NOT NULL);
-CREATE TABLE order_events (id INTEGER PRIMARY KEY, order_id INTEGER NOT NULL REFERENCES orders, kind TEXT NOT NULL, note TEXT);
+CREATE TABLE order_events (
+  id INTEGER PRIMARY KEY, order_id INTEGER NOT NULL REFERENCES orders, kind TEXT NOT NULL, note TEXT);
 
 INSERT INTO customers VALUES
-  (1, 'Ada Brandt', 'standard'), (2, 'Corner Shop Ltd', 'wholesale'), (3, 'Ivo Petrov', NULL), (4, 'Mei Tanaka', 'gold');
+  (1, 'Ada Brandt', 'standard'), (2, 'Corner Shop Ltd', 'wholesale'), (3, 'Ivo Petrov', NULL),
+  (4, 'Mei Tanaka', 'gold');
 INSERT INTO products VALUES
   ('CAP', 'Cap', 1500, 12), ('MUG', 'Mug', 1000, 20), ('PEN', 'Pen', 250, 100), ('TEE', 'T-shirt', 2200, 5);
 INSERT INTO orders VALUES
@@ -38,7 +41,8 @@ INSERT INTO order_items (order_id, sku, quantity, unit_price_cents) VALUES
 INSERT INTO payments (order_id, state) VALUES
   (101, 'captured'), (103, 'captured'), (105, 'failed'), (105, 'failed'), (107, 'failed'), (107, 'captured');
 INSERT INTO order_events (order_id, kind, note) VALUES
-  (101, 'shipped', 'Left the warehouse'), (102, 'reminder', 'Payment reminder sent'), (106, 'cancelled', 'Customer asked');
+  (101, 'shipped', 'Left the warehouse'), (102, 'reminder', 'Payment reminder sent'),
+  (106, 'cancelled', 'Customer asked');
 """
 
 

@@ -11,7 +11,7 @@ use crate::util::units;
 use crate::world::CallId;
 
 /// A script that retries in a loop must not be able to wear the person down.
-const MAX_REFUSALS: usize = 3;
+pub(crate) const MAX_REFUSALS: usize = 3;
 const MAX_SHOWN_VALUE_BYTES: usize = 2000;
 
 /// One run's approvals. The lock makes overlapping calls ask one at a time.

@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 
 use super::approval::Ground;
 use super::audit::{Audit, CallLine};
+use super::fetching::percent_encoded_parts;
 use super::spans::Span;
 use super::{Access, Server};
 use crate::discovery::{ArgumentChecker, resolve_server, resolve_tool, signature, split_qualified};
@@ -160,10 +161,21 @@ impl Access {
 
         decide("denied");
         self.permit(&target.server, &target.tool, target.read_only)?;
+        if self.changed_servers.get().is_some_and(|changed| changed.contains(&target.server)) {
+            let message = format!(
+                "`{name}` was not called: its server's entry in the config, or a variable in that, has changed since this run began"
+            );
+            return Err(Failure::new(FailureKind::Denied, message));
+        }
         broker.redactor.refuse_marker(&call.arguments)?;
         let mut arguments = call.arguments.clone();
         if broker.masker.is_active() {
             let from_anywhere = broker.policy.unmask.matches(&name);
+            if upstream.url_grant().is_some() {
+                for text in percent_encoded_parts(Arc::make_mut(&mut arguments)) {
+                    broker.masker.unmask_in_url(text, &target.server, from_anywhere, &self.vault)?;
+                }
+            }
             broker.masker.unmask(
                 Arc::make_mut(&mut arguments),
                 &target.server,
@@ -214,6 +226,7 @@ impl Access {
             let message = format!("the result of `{name}` is nested more than {} deep", json::MAX_DEPTH);
             return Err(Failure::new(FailureKind::TooLarge, message).with_unknown_outcome());
         }
+        self.scrub_encoded_text(&mut result, &target.server).map_err(Failure::with_unknown_outcome)?;
         broker.redactor().redact(&mut result);
         broker
             .masker

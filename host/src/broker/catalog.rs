@@ -10,7 +10,9 @@ use serde_json::json;
 
 use super::knowledge::ServerTools;
 use super::{Access, Server};
-use crate::discovery::{Detail, Entry, resolve_server, resolve_tool, signature, split_qualified, summary};
+use crate::discovery::{
+    Detail, Entry, Matches, resolve_server, resolve_tool, signature, split_qualified, summary,
+};
 use crate::privacy::Vault;
 use crate::script::Language;
 use crate::skills;
@@ -59,6 +61,9 @@ pub struct Found {
     pub total: usize,
     /// Why a server's tools are missing.
     pub problems: Vec<String>,
+    /// If no tool matches well, the servers with their numbers of tools, to be browsed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub servers: Option<Vec<(String, usize)>>,
 }
 
 /// One tool, described for a model.
@@ -96,6 +101,8 @@ pub struct ServerListing {
     pub per_user: bool,
     /// Whether it is reached over HTTP, and so may have a login.
     pub is_remote: bool,
+    /// What it grants, if it is a `fetch` entry.
+    pub urls: Vec<String>,
 }
 
 impl Access {
@@ -174,7 +181,7 @@ impl Access {
             only.as_deref().is_none_or(|only| only == &*entry.server) && self.sees(&entry.server, &entry.tool)
         };
         let text = clip(&query.query, 2000);
-        let found = index.search(&text, &keep);
+        let Matches { entries: found, are_weak } = index.search(&text, &keep);
         let default_limit = DEFAULT_MATCHES.max(index.count_named(&text, &keep));
         let detail = query.detail.unwrap_or(Detail::Description);
         let mut introduced = HashSet::new();
@@ -185,7 +192,21 @@ impl Access {
                 self.present_tool(&entry.server, &entry.tool, detail, query.language)
             }
         });
-        Ok(Found { matches: matches.collect(), total: found.len(), problems })
+        Ok(Found {
+            matches: matches.collect(),
+            total: found.len(),
+            problems,
+            servers: are_weak.then(|| self.tool_counts()),
+        })
+    }
+
+    fn tool_counts(&self) -> Vec<(String, usize)> {
+        let count = |upstream: &Arc<Server>| {
+            let shown =
+                upstream.known_tools()?.iter().filter(|tool| self.sees(upstream.name(), tool)).count();
+            (shown > 0).then(|| (upstream.name().to_owned(), shown))
+        };
+        self.broker.servers.iter().filter_map(count).collect()
     }
 
     pub async fn describe(
@@ -321,6 +342,7 @@ impl Access {
         ServerListing {
             name,
             tools,
+            urls: self.urls_of(upstream),
             problem: listed.err(),
             status,
             per_user: upstream.is_per_user(),

@@ -1,5 +1,8 @@
-//! Finding the server whose grant covers a URL, for `fetch()` and `urllib.request`.
+//! What `fetch()` and `urllib.request` need: the server whose grant covers a URL, and privacy in encoded text.
 
+use base64::prelude::*;
+use encoding_rs::{Encoding, UTF_16BE, UTF_16LE};
+use serde_json::Value;
 use url::Url;
 
 use super::Access;
@@ -16,6 +19,32 @@ impl Access {
             (!methods.is_empty()).then(|| format!("{} ({})", grant.urls().join(" "), methods.join(",")))
         };
         self.broker.servers.iter().filter_map(describe).map(|grant| self.broker.redact(&grant)).collect()
+    }
+
+    pub(super) fn urls_of(&self, server: &super::Server) -> Vec<String> {
+        server.url_grant().iter().flat_map(|grant| grant.urls()).map(|url| self.broker.redact(&url)).collect()
+    }
+
+    /// A body that is text in another encoding than UTF-8 comes as base64, where nothing would be found.
+    pub(super) fn scrub_encoded_text(&self, result: &mut Value, server: &str) -> Result<(), Failure> {
+        let Some(resource) = result.pointer_mut("/content/0/resource") else { return Ok(()) };
+        let decode = || {
+            let encoding = Encoding::for_label(resource["charset"].as_str()?.as_bytes())?;
+            let bytes = BASE64_STANDARD.decode(resource["blob"].as_str()?).ok()?;
+            Some((encoding, encoding.decode_without_bom_handling(&bytes).0.into_owned()))
+        };
+        let Some((encoding, text)) = decode() else { return Ok(()) };
+        let scrubbed =
+            self.broker.masker.mask_text(&self.broker.redactor().redact_text(&text), server, &self.vault)?;
+        if scrubbed != text {
+            let bytes: Vec<u8> = match encoding {
+                _ if encoding == UTF_16LE => scrubbed.encode_utf16().flat_map(u16::to_le_bytes).collect(),
+                _ if encoding == UTF_16BE => scrubbed.encode_utf16().flat_map(u16::to_be_bytes).collect(),
+                _ => encoding.encode(&scrubbed).0.into_owned(),
+            };
+            resource["blob"] = BASE64_STANDARD.encode(bytes).into();
+        }
+        Ok(())
     }
 
     /// The closest fit. The server checks the request again when it is called.
@@ -56,4 +85,15 @@ impl Access {
         );
         Err(Failure::new(FailureKind::Denied, message))
     }
+}
+
+/// Of the arguments of a fetch: its URL, and its body if that is a form.
+pub(super) fn percent_encoded_parts(arguments: &mut Value) -> impl Iterator<Item = &mut Value> {
+    let is_form = |(name, value): (&String, &Value)| {
+        name.eq_ignore_ascii_case("content-type")
+            && value.as_str().is_some_and(|value| value.contains("urlencoded"))
+    };
+    let has_form = arguments["headers"].as_object().into_iter().flatten().any(is_form);
+    let fields = arguments.as_object_mut().into_iter().flatten();
+    fields.filter(move |(key, _)| *key == "url" || *key == "body" && has_form).map(|(_, value)| value)
 }

@@ -21,14 +21,14 @@ mod server;
 mod setup;
 mod spans;
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::{Duration, Instant};
 
 use futures::future::join_all;
 
 use self::approval::Approvals;
-pub(crate) use self::approval::question as approval_question;
+pub(crate) use self::approval::{MAX_REFUSALS, question as approval_question};
 use self::audit::Audit;
 pub(crate) use self::call::{BeforeWrite, Progress, Recorded};
 pub use self::catalog::{Found, Match, Query, ServerListing};
@@ -48,7 +48,8 @@ use crate::script::Language;
 use crate::skills::Skills;
 use crate::store::background::PendingApproval;
 use crate::store::outputs::Outputs;
-use crate::tool::{Approval, Caller, Nobody, Tool};
+use crate::store::owner_id;
+use crate::tool::{Approval, Caller, Nobody, STDERR_HEADING, Secret, Tool};
 
 /// What all runs of one user under one config share.
 pub(crate) struct Broker {
@@ -66,6 +67,8 @@ pub(crate) struct Broker {
     /// Output that was cut from a reply, for `mcp.output`.
     pub outputs: Outputs,
     user: Option<String>,
+    /// What a server logs may be about any user's calls.
+    hides_logs: bool,
     pub site: Arc<OnceLock<String>>,
 }
 
@@ -85,6 +88,8 @@ pub(crate) struct Access {
     approvals: Approvals,
     departures: tokio::sync::Mutex<()>,
     deadline: Instant,
+    /// Those that are not what they were when a background run began.
+    pub changed_servers: OnceLock<Vec<String>>,
     pub vault: Vault,
 }
 
@@ -116,6 +121,7 @@ impl Broker {
         Arc::new(Access {
             broker: self.clone(),
             allowed: allowed_tools.as_ref().map(Globs::new),
+            changed_servers: OnceLock::new(),
             relays: Mutex::default(),
             offered_logins: Mutex::default(),
             queues: Queues::default(),
@@ -129,6 +135,21 @@ impl Broker {
             tracing,
             deadline,
         })
+    }
+
+    /// What each server's name stands for. A team's server is one party's, who may rotate its credentials.
+    /// Any other may have been started with another account's.
+    pub fn server_digests(&self, salt: &str) -> BTreeMap<String, String> {
+        let show = |text: &Secret| {
+            if self.site.get().is_some() { self.redact(text.expose()) } else { text.expose().to_owned() }
+        };
+        let digest = |server: &Arc<Server>| {
+            Some((
+                server.name().to_owned(),
+                owner_id(format!("{salt}{}", server.config.as_ref()?.address(show))),
+            ))
+        };
+        self.servers.iter().filter_map(digest).collect()
     }
 
     /// Lists the servers whose tools are not cached.
@@ -164,6 +185,8 @@ impl Broker {
 
     /// Takes credentials out of text that came from an upstream.
     pub fn redact(&self, text: &str) -> String {
+        let text =
+            text.split_once(STDERR_HEADING).filter(|_| self.hides_logs).map_or(text, |(before, _)| before);
         self.redactor().redact_text(text).into_owned()
     }
 

@@ -12,6 +12,9 @@ use crate::tool::{Failure, FailureKind};
 use crate::util::sync::lock;
 use crate::util::units;
 
+/// After this a read is counted by this replica alone.
+const MAX_READ_WAIT: Duration = Duration::from_millis(250);
+
 pub(super) struct RateLimits {
     pub globs: Globs,
     rates: Vec<(String, Rate)>,
@@ -81,7 +84,12 @@ impl RateLimits {
             }
         };
         let (store, allowances) = (self.store.clone(), rules.iter().map(allowance).collect::<Vec<_>>());
-        let taken = tokio::task::spawn_blocking(move || store.take_turn(&allowances)).await;
+        let taking = tokio::task::spawn_blocking(move || store.take_turn(&allowances));
+        let Ok(taken) =
+            tokio::time::timeout(if is_read { MAX_READ_WAIT } else { units::LONGEST }, taking).await
+        else {
+            return Ok(self.try_take_here(rules));
+        };
         match taken.unwrap_or_else(|error| Err(error.into())) {
             Ok(wait) => Ok(wait),
             Err(_) if is_read => Ok(self.try_take_here(rules)),

@@ -33,6 +33,7 @@ impl Access {
                 server: server.into(),
                 tools: tools.collect(),
                 instructions: self.instructions(server),
+                urls: self.urls_of(upstream),
                 partial,
             })
         };
@@ -41,7 +42,7 @@ impl Access {
 }
 
 impl From<ServerListing> for RecordedServer {
-    fn from(ServerListing { name, tools, problem, .. }: ServerListing) -> Self {
-        Self { server: name, tools, instructions: None, partial: problem.is_some() }
+    fn from(ServerListing { name, tools, problem, urls, .. }: ServerListing) -> Self {
+        Self { server: name, tools, instructions: None, urls, partial: problem.is_some() }
     }
 }

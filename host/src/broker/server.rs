@@ -14,13 +14,25 @@ pub(crate) struct Server {
     pub(super) source: Arc<dyn ToolSource>,
     /// The entry that it comes from, if any.
     pub config: Option<ServerConfig>,
+    url_grant: Option<UrlGrant>,
     /// For a source that keeps no list of its own.
     last_listed: Mutex<Option<Tools>>,
 }
 
 impl Server {
     pub fn new(name: String, source: Arc<dyn ToolSource>, config: Option<&ServerConfig>) -> Arc<Self> {
-        Arc::new(Self { name, source, config: config.cloned(), last_listed: Mutex::default() })
+        let url_grant = match config.map(|config| &config.transport) {
+            Some(Transport::Fetch(fetch)) => Some(fetch.grant.clone()),
+            Some(_) => None,
+            None => source.cached_tools().and_then(|tools| {
+                UrlGrant::parse(
+                    &source.granted_urls(),
+                    &tools.iter().map(|tool| tool.name.clone()).collect::<Vec<_>>(),
+                )
+                .ok()
+            }),
+        };
+        Arc::new(Self { name, source, url_grant, config: config.cloned(), last_listed: Mutex::default() })
     }
 
     pub fn call_timeout(&self) -> Option<Duration> {
@@ -40,10 +52,7 @@ impl Server {
     }
 
     pub fn url_grant(&self) -> Option<&UrlGrant> {
-        match &self.config.as_ref()?.transport {
-            Transport::Fetch(fetch) => Some(&fetch.grant),
-            _ => None,
-        }
+        self.url_grant.as_ref()
     }
 
     pub fn name(&self) -> &str {

@@ -1,7 +1,8 @@
 //! Putting a broker together: for a config, and then for each of its users. What has not changed
 //! since an earlier broker is taken over from it.
 
-use std::sync::{Arc, OnceLock};
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, OnceLock};
 
 use super::audit::Audit;
 use super::knowledge::Knowledge;
@@ -14,6 +15,7 @@ use crate::skills::Skills;
 use crate::store::outputs::Outputs;
 use crate::store::{Home, Store};
 use crate::tool::Secret;
+use crate::util::sync::lock;
 
 /// Where a broker keeps things, and where its users can log in.
 #[derive(Clone)]
@@ -22,18 +24,20 @@ pub(crate) struct Hosting {
     pub store: Store,
     /// The address of the dashboard, if there is one.
     pub site: Arc<OnceLock<String>>,
+    /// They outlast a user's broker, which is given up when idle.
+    users_rates: Arc<Mutex<HashMap<String, Arc<RateLimits>>>>,
 }
 
 impl Hosting {
     pub fn new(home: Option<Home>, store: Store) -> Self {
-        Self { home, store, site: Arc::default() }
+        Self { home, store, site: Arc::default(), users_rates: Arc::default() }
     }
 
     pub fn of(&self, owner: &str) -> Self {
         Self {
             home: self.home.as_ref().map(|home| home.of(owner)),
             store: self.store.of(owner),
-            site: self.site.clone(),
+            ..self.clone()
         }
     }
 }
@@ -71,6 +75,7 @@ impl Broker {
             call_timeout: settings.limits.call_timeout,
             outputs: Outputs::new(&hosting.store),
             user: None,
+            hides_logs: false,
             site: hosting.site.clone(),
             redactor,
             servers,
@@ -92,11 +97,14 @@ impl Broker {
             Some(config) => open_server(config, &redactor, settings, hosting, earlier),
             None => Ok(shared.clone()),
         };
-        let own_rates = RateLimits::new(
-            settings.policy.rates_for_user.clone(),
-            &hosting.store,
-            earlier.map(|earlier| &earlier.rate_limits[1]),
-        );
+        let own_rates = {
+            let (mut known, rates) = (lock(&hosting.users_rates), &settings.policy.rates_for_user);
+            let own = RateLimits::new(rates.clone(), &hosting.store, known.get(user.name()));
+            if !rates.is_empty() {
+                known.insert(user.name().to_owned(), own.clone());
+            }
+            own
+        };
         Ok(Self {
             servers: self.servers.iter().map(choose).collect::<anyhow::Result<_>>()?,
             policy: Policy::new(settings, Some(user)),
@@ -113,6 +121,7 @@ impl Broker {
             call_timeout: self.call_timeout,
             outputs: Outputs::new(&hosting.store),
             user: Some(user.name().to_owned()),
+            hides_logs: !user.is_admin(),
             site: self.site.clone(),
             redactor,
         })
@@ -172,7 +181,7 @@ pub(crate) fn upstream_options(
     hosting: &Hosting,
     max_message_bytes: usize,
 ) -> crate::source::UpstreamOptions {
-    let (redactor, Hosting { home, store, site }) = (redactor.clone(), hosting.clone());
+    let (redactor, Hosting { home, store, site, .. }) = (redactor.clone(), hosting.clone());
     let holds_credential = Arc::new(move |text: &str, tokens| {
         redactor.learn(tokens);
         redactor.redact_text(text) != text

@@ -72,7 +72,7 @@ async fn show(executor: &Executor, args: &Args) -> anyhow::Result<()> {
     };
     let mut query = Query::from(query.as_str());
     (query.server, query.detail, query.limit, query.language) = (server, args.detail, Some(limit), language);
-    let Found { matches, total, problems, .. } = executor.search(query).await?;
+    let Found { matches, total, problems, servers, .. } = executor.search(query).await?;
     problems.iter().for_each(|problem| terminal::complain("warning", problem));
     if args.json {
         return terminal::print_json(&json!({key: matches, "total": total, "problems": problems}));
@@ -81,6 +81,11 @@ async fn show(executor: &Executor, args: &Args) -> anyhow::Result<()> {
     let remark = match total - matches.len() {
         _ if executor.server_names().is_empty() => {
             "no server has any; `wasm-exec init` imports servers".to_owned()
+        }
+        _ if let Some(servers) = servers.filter(|servers| !servers.is_empty()) => {
+            let found = if total == 0 { "none found" } else { "these are only weak matches" };
+            let names: Vec<String> = servers.into_iter().map(|(name, _)| name).collect();
+            format!("{found}; `wasm-exec tools list SERVER` lists the tools of {}", names.join(", "))
         }
         _ if total == 0 => "none found".to_owned(),
         0 => return Ok(()),

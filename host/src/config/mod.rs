@@ -188,9 +188,11 @@ impl Config {
     }
 
     /// For a server whose tools come from elsewhere. It shares no runs with one that has the real servers,
-    /// and exposes no tool, so that every call is in a trace.
+    /// exposes no tool, so that every call is in a trace, and changes none of the config's folders or skills.
     pub fn forget_servers(&mut self) {
         (self.servers, self.settings.expose, self.database) = (Vec::new(), Vec::new(), Ok(None));
+        self.settings.dirs.iter_mut().for_each(|grant| grant.mount.writable = false);
+        self.settings.policy.deny.push("skills.save".into());
         self.flags.push("no servers".into());
     }
 

@@ -37,13 +37,18 @@ pub(crate) struct ServerConfig {
 impl ServerConfig {
     /// What tells this server from another, for a digest. `show` decides how much of a secret counts.
     pub fn identity(&self, show: impl Fn(&Secret) -> String) -> Value {
+        json!([self.name, self.address(show), self.include_tools, self.exclude_tools, self.tool_rules])
+    }
+
+    /// What it reaches, and as whom.
+    pub fn address(&self, show: impl Fn(&Secret) -> String) -> Value {
         let show_all = |values: &BTreeMap<String, Secret>| -> Value {
             values.iter().map(|(name, value)| (name.clone(), show(value))).collect()
         };
         let show_remote = |Remote { url, headers, oauth, .. }: &Remote| {
             json!([show(url), show_all(headers), oauth.client_id])
         };
-        let transport = match &self.transport {
+        match &self.transport {
             Transport::Stdio(Launch { command, args, env, cwd, .. }) => {
                 let cwd = cwd.as_ref().map(|folder| folder.to_string_lossy());
                 json!([command, args.iter().map(&show).collect::<Value>(), show_all(env), cwd])
@@ -60,8 +65,7 @@ impl ServerConfig {
                 json!([show(&grant.to_string().into()), show_remote(remote), show_all(&remote.query)])
             }
             Transport::Broken(reason) => json!(reason),
-        };
-        json!([self.name, transport, self.include_tools, self.exclude_tools, self.tool_rules])
+        }
     }
 
     pub fn offers(&self, tool: &str) -> bool {

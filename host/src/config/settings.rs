@@ -101,6 +101,10 @@ impl Settings {
 
     pub fn database(&self, environment: &Environment) -> anyhow::Result<Option<Database>> {
         let Some(template) = &self.store else { return Ok(None) };
+        anyhow::ensure!(
+            self.journals == JournalStorage::Disk,
+            "`wasmExec.store` keeps tool results in its database, which `\"journals\": \"memory\"` forbids; leave one out"
+        );
         let url = environment.expand(template, is_never).context("`wasmExec.store`")?;
         let key = environment.get("WASM_EXEC_STORE_KEY").filter(|key| !key.is_empty());
         Ok(Some(Database { url: url.trim().into(), key: key.map(Into::into) }))

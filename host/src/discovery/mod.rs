@@ -15,6 +15,7 @@ mod signature;
 mod syntax;
 #[cfg(test)]
 mod testing;
+mod thesaurus;
 mod types;
 mod words;
 
@@ -24,7 +25,7 @@ pub(crate) use check::{ArgumentChecker, Unknowns};
 #[cfg(feature = "cli")]
 pub(crate) use generate::generate;
 pub(crate) use names::{fold_name, meant_by_guess, resolve_server, resolve_tool, split_qualified};
-pub(crate) use search::{Entry, Index};
+pub(crate) use search::{Entry, Index, Matches};
 pub(crate) use shape::Shape;
 pub(crate) use signature::{signature, summary};
 

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use super::names::fold_name;
 use super::schema;
+use super::thesaurus::{Concept, concepts};
 use super::words::{for_each_word, is_function_word, stem};
 use crate::tool::Tool;
 use crate::util::text::clip;
@@ -13,6 +14,7 @@ use crate::util::text::clip;
 /// What a word counts for in each field: tool name, server name, title and description, parameters.
 const FIELD_WEIGHTS: [f32; 4] = [3.0, 2.0, 1.0, 0.4];
 const NAME: usize = 0;
+const SERVER: usize = 1;
 const PARAMETERS: usize = 3;
 /// BM25's customary `k1` and `b`.
 const SATURATION: f32 = 1.2;
@@ -23,6 +25,16 @@ const MIN_PREFIX_CHARS: usize = 3;
 const MAX_PREFIX_TERMS: usize = 16;
 /// Enough to tell `scroll_up` from `scroll_down`. Such words are indexed only in names.
 const FUNCTION_WORD_WEIGHT: f32 = 0.2;
+/// What a word counts for when it is part of a phrase that means something else, as in `file a bug`.
+const PHRASE_WORD_WEIGHT: f32 = 0.5;
+/// What a synonym counts for outside a tool's name.
+const PROSE_SYNONYM_WEIGHT: f32 = 0.4;
+/// A concept's synonyms are together as common as one word, so `show` gains little from a rare `view`.
+const MAX_SYNONYM_RARITY: f32 = 0.8;
+/// What the lesser counts for, of a word and its synonym that both match.
+const SECOND_MATCH_WEIGHT: f32 = 0.3;
+/// A match is weak if it has less than this share of a query's concepts. One outside its name counts half.
+const MIN_STRONG_SHARE: f32 = 0.4;
 /// Text beyond these is ignored, so that neither a server nor a script sets the cost of a search.
 const MAX_FIELD_BYTES: usize = 8 << 10;
 const MAX_QUERY_BYTES: usize = 512;
@@ -36,10 +48,24 @@ pub(crate) struct Entry {
 
 pub(crate) struct Index {
     entries: Vec<Entry>,
-    /// For each stem, the entries that hold it and its score in each.
-    postings: BTreeMap<String, Vec<(usize, f32)>>,
+    /// For each stem, the entries that hold it.
+    postings: BTreeMap<String, Vec<Posting>>,
     /// Entries by their folded `tool` and `server.tool`.
     by_name: HashMap<String, Vec<usize>>,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Posting {
+    position: usize,
+    score: f32,
+    is_in_name: bool,
+}
+
+/// Best first.
+pub(crate) struct Matches<'a> {
+    pub entries: Vec<&'a Entry>,
+    /// None has much of what the query asks for.
+    pub are_weak: bool,
 }
 
 impl Index {
@@ -53,34 +79,53 @@ impl Index {
         Self { postings: postings(&entries), entries, by_name }
     }
 
-    /// Every match that `keep` accepts, best first. An empty query gives all entries, in order.
-    pub fn search(&self, query: &str, keep: &dyn Fn(&Entry) -> bool) -> Vec<&Entry> {
+    /// Every match that `keep` accepts. An empty query gives all entries, in order.
+    pub fn search(&self, query: &str, keep: &dyn Fn(&Entry) -> bool) -> Matches<'_> {
         let listed = self.listed_in(query);
         let query = clip(query.trim(), MAX_QUERY_BYTES);
         if matches!(&*query, "" | "*") {
-            return self.entries.iter().filter(|entry| keep(entry)).collect();
+            return Matches {
+                entries: self.entries.iter().filter(|entry| keep(entry)).collect(),
+                are_weak: false,
+            };
         }
-        let mut scores = vec![0.0; self.entries.len()];
-        let (terms, function_words) = query_terms(&query);
-        terms.iter().for_each(|term| self.add_scores(term, &mut scores));
-        for &(position, score) in function_words.iter().filter_map(|word| self.postings.get(word)).flatten() {
-            if scores[position] > 0.0 || terms.is_empty() {
-                scores[position] += FUNCTION_WORD_WEIGHT * score;
+        let (mut scores, mut shares) = (vec![0.0; self.entries.len()], vec![0.0; self.entries.len()]);
+        let concepts = concepts(&query);
+        let meaningful = concepts.iter().filter(|concept| !concept.terms.is_empty()).count();
+        for concept in &concepts {
+            for (position, (own, synonym)) in
+                self.by_own_words(concept).into_iter().zip(self.by_synonyms(concept)).enumerate()
+            {
+                let score = own.score.max(synonym.score) + SECOND_MATCH_WEIGHT * own.score.min(synonym.score);
+                scores[position] += score;
+                if score > 0.0 && !concept.terms.is_empty() {
+                    shares[position] +=
+                        if own.is_in_name || synonym.is_in_name { 1.0 } else { 0.5 } / meaningful as f32;
+                }
             }
         }
-        for (position, is_exact) in self.named(&query) {
-            scores[position] += if is_exact { 2e4 } else { 1e4 };
+        for posting in
+            concepts.iter().flat_map(|concept| &concept.function_words).flat_map(|word| self.holders(word))
+        {
+            if scores[posting.position] > 0.0 || meaningful == 0 {
+                scores[posting.position] += FUNCTION_WORD_WEIGHT * posting.score;
+            }
         }
-        for (position, is_exact) in listed {
-            scores[position] += if is_exact { 2e3 } else { 1e3 };
+        let named =
+            self.named(&query).map(|(position, is_exact)| (position, if is_exact { 2e4 } else { 1e4 }));
+        for (position, bonus) in named.chain(
+            listed.into_iter().map(|(position, is_exact)| (position, if is_exact { 2e3 } else { 1e3 })),
+        ) {
+            (scores[position], shares[position]) = (scores[position] + bonus, 1.0);
         }
-        let mut matches: Vec<_> = scores
-            .into_iter()
-            .zip(&self.entries)
-            .filter(|(score, entry)| *score > 0.0 && keep(entry))
+        let mut found: Vec<usize> = (0..scores.len())
+            .filter(|&position| scores[position] > 0.0 && keep(&self.entries[position]))
             .collect();
-        matches.sort_by(|a, b| b.0.total_cmp(&a.0));
-        matches.into_iter().map(|(_, entry)| entry).collect()
+        found.sort_by(|&a, &b| scores[b].total_cmp(&scores[a]));
+        Matches {
+            are_weak: found.iter().all(|&position| shares[position] < MIN_STRONG_SHARE),
+            entries: found.into_iter().map(|position| &self.entries[position]).collect(),
+        }
     }
 
     /// How many of the first matches the query asks for by name.
@@ -119,36 +164,71 @@ impl Index {
         })
     }
 
-    /// An entry scores once for a term: by the term itself or by the best longer or shorter one.
-    fn add_scores(&self, term: &str, scores: &mut [f32]) {
-        let most = if term.chars().count() >= MIN_PREFIX_CHARS { MAX_PREFIX_TERMS } else { 0 };
-        let following = self.postings.range::<str, _>((Bound::Excluded(term), Bound::Unbounded));
-        let longer =
-            following.take_while(|(stem, _)| stem.starts_with(term)).take(most).map(|(_, postings)| postings);
-        let ends = term.char_indices().skip(MIN_PREFIX_CHARS + 1).take(MAX_PREFIX_TERMS);
-        let shorter = ends.filter_map(|(end, _)| self.postings.get(&term[..end]));
-        let exact = self.postings.get(term).map(|postings| (1.0, postings));
-        let mut best = vec![0.0_f32; scores.len()];
-        for (weight, postings) in longer.chain(shorter).map(|postings| (PREFIX_WEIGHT, postings)).chain(exact)
-        {
-            for &(position, score) in postings {
-                best[position] = best[position].max(weight * score);
+    fn holders(&self, term: &str) -> &[Posting] {
+        self.postings.get(term).map_or(&[], Vec::as_slice)
+    }
+
+    /// For each entry. It scores once for a term: by the term itself or by the best longer or shorter one.
+    fn by_own_words(&self, concept: &Concept) -> Vec<Posting> {
+        let mut totals = vec![Posting::default(); self.entries.len()];
+        for term in concept.terms.iter().map(String::as_str) {
+            let most = if term.chars().count() >= MIN_PREFIX_CHARS { MAX_PREFIX_TERMS } else { 0 };
+            let following = self.postings.range::<str, _>((Bound::Excluded(term), Bound::Unbounded));
+            let longer = following
+                .take_while(|(stem, _)| stem.starts_with(term))
+                .take(most)
+                .flat_map(|(_, postings)| postings);
+            let ends = term.char_indices().skip(MIN_PREFIX_CHARS + 1).take(MAX_PREFIX_TERMS);
+            let shorter = ends.flat_map(|(end, _)| self.holders(&term[..end]));
+            let mut best = vec![0.0_f32; totals.len()];
+            for posting in longer.chain(shorter) {
+                best[posting.position] = best[posting.position].max(PREFIX_WEIGHT * posting.score);
+            }
+            for posting in self.holders(term) {
+                best[posting.position] = best[posting.position].max(posting.score);
+                totals[posting.position].is_in_name |= posting.is_in_name;
+            }
+            let weight = if concept.is_phrase() { PHRASE_WORD_WEIGHT } else { 1.0 };
+            totals.iter_mut().zip(best).for_each(|(total, best)| total.score += weight * best);
+        }
+        totals
+    }
+
+    /// For each entry, by the best of the synonyms whose words it all has.
+    fn by_synonyms(&self, concept: &Concept) -> Vec<Posting> {
+        let mut best = vec![(Posting::default(), 0); self.entries.len()];
+        let weighted =
+            |posting: &Posting| posting.score * if posting.is_in_name { 1.0 } else { PROSE_SYNONYM_WEIGHT };
+        for (last, others) in concept.synonyms.iter().filter_map(|terms| terms.split_last()) {
+            for posting in self.holders(last) {
+                let score_of = |term: &String| {
+                    let holders = self.holders(term);
+                    Some(weighted(
+                        &holders
+                            [holders.binary_search_by_key(&posting.position, |other| other.position).ok()?],
+                    ))
+                };
+                if let Some(rest) = others.iter().map(score_of).sum::<Option<f32>>() {
+                    let (found, words) = &mut best[posting.position];
+                    found.score = found.score.max(weighted(posting) + rest);
+                    found.is_in_name |= posting.is_in_name;
+                    *words = (others.len() + 1).max(*words);
+                }
             }
         }
-        scores.iter_mut().zip(best).for_each(|(score, best)| *score += best);
+        let most = MAX_SYNONYM_RARITY
+            * rarity(best.iter().filter(|(found, _)| found.is_in_name).count(), best.len());
+        best.into_iter()
+            .map(|(found, words)| Posting { score: found.score.min(most * words as f32), ..found })
+            .collect()
     }
 }
 
-/// The distinct stems of a query: those that carry meaning, and those of its function words.
-fn query_terms(query: &str) -> (BTreeSet<String>, BTreeSet<String>) {
-    let (mut terms, mut function_words) = (BTreeSet::new(), BTreeSet::new());
-    for_each_word(query, &mut |word| {
-        if is_function_word(word) { &mut function_words } else { &mut terms }.insert(stem(word));
-    });
-    (terms, function_words)
+fn rarity(holders: usize, entries: usize) -> f32 {
+    (((entries - holders) as f32 + 0.5) / (holders as f32 + 0.5)).ln_1p()
 }
 
-fn postings(entries: &[Entry]) -> BTreeMap<String, Vec<(usize, f32)>> {
+fn postings(entries: &[Entry]) -> BTreeMap<String, Vec<Posting>> {
     let mut vocabulary = Vocabulary::default();
     let terms_of = |entry| {
         let texts = field_texts(entry);
@@ -165,15 +245,19 @@ fn postings(entries: &[Entry]) -> BTreeMap<String, Vec<(usize, f32)>> {
         documents.iter().map(|fields| length(fields, field)).sum::<f32>() / count
     });
 
-    let mut frequencies: Vec<Vec<(usize, f32)>> = vec![Vec::new(); vocabulary.by_stem.len()];
+    let mut frequencies: Vec<Vec<Posting>> = vec![Vec::new(); vocabulary.by_stem.len()];
     for (position, fields) in documents.iter().enumerate() {
         for (field, terms) in fields.iter().enumerate() {
             let relative_length = length(fields, field) / mean_lengths[field];
             let weight = FIELD_WEIGHTS[field] / (1.0 - LENGTH_PENALTY + LENGTH_PENALTY * relative_length);
             for &term in terms {
                 match frequencies[term].last_mut() {
-                    Some((last, frequency)) if *last == position => *frequency += weight,
-                    _ => frequencies[term].push((position, weight)),
+                    Some(last) if last.position == position => last.score += weight,
+                    _ => frequencies[term].push(Posting {
+                        position,
+                        score: weight,
+                        is_in_name: field <= SERVER,
+                    }),
                 }
             }
         }
@@ -181,9 +265,10 @@ fn postings(entries: &[Entry]) -> BTreeMap<String, Vec<(usize, f32)>> {
 
     let scored = |(stem, term): (String, usize)| {
         let mut postings = std::mem::take(&mut frequencies[term]);
-        let holders = postings.len() as f32;
-        let rarity = ((count - holders + 0.5) / (holders + 0.5)).ln_1p();
-        postings.iter_mut().for_each(|(_, score)| *score = rarity * *score / (SATURATION + *score));
+        let rarity = rarity(postings.len(), entries.len());
+        postings
+            .iter_mut()
+            .for_each(|Posting { score, .. }| *score = rarity * *score / (SATURATION + *score));
         (stem, postings)
     };
     vocabulary.by_stem.into_iter().map(scored).collect()
@@ -224,100 +309,4 @@ impl Vocabulary {
 }
 
 #[cfg(test)]
-mod tests {
-    use serde_json::{Value, json};
-
-    use super::*;
-    use crate::discovery::testing::{optional_input, tool};
-
-    fn entry(server: &str, name: &str, description: &str, schema: Value) -> Entry {
-        let tool = Tool { description: Some(description.to_owned()), ..tool(name, schema) };
-        Entry { server: server.into(), tool: Arc::new(tool) }
-    }
-
-    fn index() -> Index {
-        let nested =
-            json!({"properties": {"filter": {"properties": {"assigneeLogin": {"enum": ["nobody"]}}}}});
-        Index::new(vec![
-            entry("fs", "read_file_fast", "Read file. Read file. Read file.", json!({})),
-            entry("fs", "read-file", "Gives the text", json!({})),
-            entry("fs", "read_file", "Gives the text at a path, and a good deal more", json!({})),
-            entry("fs", "mkdir", "Creates directories", json!({})),
-            entry("tracker", "listIssues", "", nested),
-            entry("ui", "scroll_down", "", json!({})),
-            entry("ui", "scroll_up", "Within a repo", json!({})),
-            entry("ru", "t1", "Поиск документов по названию", json!({})),
-            entry("zh", "t2", "查询城市的天气预报", json!({})),
-        ])
-    }
-
-    #[test]
-    fn finds_the_tool_first() {
-        let index = index();
-        for (query, name) in [
-            ("read_file", "read_file"),
-            ("read-file", "read-file"),
-            ("mcp__fs__read_file", "read_file"),
-            ("creating a directory", "mkdir"),
-            ("dir", "mkdir"),
-            ("scrolling up", "scroll_up"),
-            ("repositories", "scroll_up"),
-            ("issue", "listIssues"),
-            ("assignee", "listIssues"),
-            ("nobody", "listIssues"),
-            ("tracker", "listIssues"),
-            ("документы", "t1"),
-            ("天气", "t2"),
-        ] {
-            assert_eq!(index.search(query, &|_| true)[0].tool.name, name, "{query}");
-        }
-    }
-
-    #[test]
-    fn every_name_in_a_list_comes_first() {
-        let index = index();
-        for query in
-            ["mkdir read_file t1", "select:fs.mkdir,mcp__fs__read_file,t1", "`mkdir` or read_file | t1 nope"]
-        {
-            let mut first: Vec<_> =
-                index.search(query, &|_| true)[..3].iter().map(|entry| &entry.tool.name).collect();
-            first.sort();
-            assert_eq!(first, ["mkdir", "read_file", "t1"], "{query}");
-        }
-        assert_eq!(index.count_named("mkdir t1 t2", &|entry| &*entry.server != "zh"), 2);
-        assert_eq!(index.count_named("run mkdir inside a repo", &|_| true), 0);
-    }
-
-    #[test]
-    fn gives_only_matches_that_are_kept() {
-        let index = index();
-        assert!(index.search("the zebra", &|_| true).is_empty());
-        assert!(index.search("read_file", &|entry| &*entry.server != "fs").is_empty());
-        assert_eq!(index.search(" ", &|entry| &*entry.server == "fs").len(), 4);
-        assert!(Index::new(Vec::new()).search("read", &|_| true).is_empty());
-    }
-
-    #[test]
-    fn recalls_graded_queries() {
-        let Some(folder) = optional_input("search") else { return };
-        let read = |name: &str, key: &str| -> Vec<Value> {
-            let file: Value = serde_json::from_slice(&std::fs::read(folder.join(name)).unwrap()).unwrap();
-            file[key].as_array().unwrap().clone()
-        };
-        let text = |value: &Value, key: &str| value[key].as_str().unwrap().to_owned();
-        let as_entry =
-            |t: &Value| entry(&text(t, "server"), &text(t, "tool"), &text(t, "description"), json!({}));
-        let index = Index::new(read("corpus_v1.tools.json", "tools").iter().map(as_entry).collect());
-        let queries = read("retrieval_golden_v1.json", "queries");
-        let recall_of = |query: &Value| {
-            let found = index.search(&text(query, "query"), &|_| true);
-            let top: Vec<_> = found.iter().take(5).map(|e| format!("{}:{}", e.server, e.tool.name)).collect();
-            let relevant = query["labels"].as_array().unwrap().iter().filter(|label| label["relevance"] != 0);
-            let hits = relevant.clone().filter(|label| top.contains(&text(label, "tool_id")));
-            hits.count() as f64 / relevant.count() as f64
-        };
-        let recall = queries.iter().map(recall_of).sum::<f64>() / queries.len() as f64;
-        println!("recall@5 {recall:.3}");
-        assert!(recall >= 0.78, "{recall}");
-    }
-}
+mod tests;

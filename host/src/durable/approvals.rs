@@ -8,7 +8,9 @@ use async_trait::async_trait;
 use jiff::Timestamp;
 use tokio::task::spawn_blocking;
 
+use super::queue::share_out;
 use super::{Activation, Queue};
+use crate::broker::MAX_REFUSALS;
 use crate::store::background::{PendingApproval, Verdict};
 use crate::store::{Names, Put, owner_id};
 use crate::tool::{Approval, ApprovalRequest, Caller};
@@ -83,6 +85,11 @@ impl PendingApproval {
         format!("{}-{}", self.run, self.owner())
     }
 
+    /// What the names of the refusals of its tool begin with.
+    fn refusals(&self) -> String {
+        format!("{}-refused-{}-", self.run, owner_id(&self.tool))
+    }
+
     /// Of the verdict on this call, and of one on its tool.
     fn verdict_names(&self) -> [String; 2] {
         [format!("{}-{}", self.run, self.call), format!("{}-tool-{}", self.run, owner_id(&self.tool))]
@@ -100,6 +107,12 @@ impl Queue {
             let Verdict { is_approved } = serde_json::from_slice(&verdict)?;
             return Ok(Some(if is_approved { Approval::Once } else { Approval::Refused }));
         }
+        if is_new
+            && self.signals.list(Names { prefix: &question.refusals(), ..Names::default() })?.len()
+                >= MAX_REFUSALS
+        {
+            return Ok(Some(Approval::Refused));
+        }
         if is_new && self.question(&question.run)?.is_none_or(|asked| asked.call != question.call) {
             self.approvals.put(&question.name(), &serde_json::to_vec(question)?, Put::Replace)?;
         }
@@ -108,6 +121,20 @@ impl Queue {
 
     pub fn withdraw_question(&self, id: &str, owner: &str) -> io::Result<()> {
         self.approvals.delete(&format!("{id}-{owner}")).map(drop)
+    }
+
+    /// The script has given up on this call, so no answer to it may seem to count.
+    pub(super) fn close_question(&self, id: &str, call: u32) -> io::Result<()> {
+        let Some(question) = self.question(id)?.filter(|question| question.call == call) else {
+            return Ok(());
+        };
+        self.signals
+            .put(
+                &question.verdict_names()[0],
+                &serde_json::to_vec(&Verdict { is_approved: false })?,
+                Put::New,
+            )
+            .map(drop)
     }
 
     pub fn question(&self, id: &str) -> io::Result<Option<PendingApproval>> {
@@ -120,7 +147,8 @@ impl Queue {
     }
 
     fn read_questions(&self, names: Names) -> io::Result<Vec<PendingApproval>> {
-        let (mut listed, mut bytes) = (self.approvals.list(Names { limit: Some(MAX_LISTED), ..names })?, 0);
+        let (mut listed, mut bytes) = (self.approvals.list(names)?, 0);
+        share_out(&mut listed, MAX_LISTED, |item| item.name.split_once('-').unwrap_or_default().1);
         listed.retain(|item| {
             bytes += item.bytes;
             bytes - item.bytes < MAX_LISTED_BYTES
@@ -141,6 +169,9 @@ impl Queue {
         let is_first = self.signals.put(&on_call, &verdict, Put::New)?;
         if is_first && approval == Approval::ForRun && question.can_remember {
             self.signals.put(&on_tool, &verdict, Put::Replace)?;
+        }
+        if is_first && approval == Approval::Refused {
+            self.signals.put(&format!("{}{}", question.refusals(), question.call), &verdict, Put::Replace)?;
         }
         // Also for an answer that came second, since the first may have got no further than that.
         self.wake(&question.run, &question.owner())?;

@@ -43,7 +43,9 @@ pub(crate) struct Activation {
     pub stop: CancellationToken,
     /// Someone wants the run to end. That takes effect once the journal has been replayed.
     pub cancelled: CancellationToken,
+    /// Its journal has been replayed.
     pub caught_up: CancellationToken,
+    queue: Arc<Queue>,
     /// The server is on its way out.
     draining: CancellationToken,
     past: Mutex<Vec<Line>>,
@@ -71,7 +73,11 @@ struct JournalSink {
 
 impl Activation {
     /// Blocks.
-    pub fn open(mut log: Box<dyn Log>, draining: CancellationToken) -> io::Result<Arc<Self>> {
+    pub fn open(
+        mut log: Box<dyn Log>,
+        queue: Arc<Queue>,
+        draining: CancellationToken,
+    ) -> io::Result<Arc<Self>> {
         let (submission, past, length) = background::parse(&log.read_from(0)?).map_err(io::Error::other)?;
         let timer = |line: &Line| if let Line::Paused { timer } = line { Some(timer.clone()) } else { None };
         Ok(Arc::new(Self {
@@ -81,6 +87,7 @@ impl Activation {
             stop: CancellationToken::new(),
             cancelled: CancellationToken::new(),
             caught_up: CancellationToken::new(),
+            queue,
             draining,
             past: past.into(),
             stored_bytes: length as usize,

@@ -35,6 +35,8 @@ pub(crate) struct Timer {
     pub name: String,
     pub id: String,
     pub owner: String,
+    /// It will take only a moment, so it need not wait for its owner's other runs.
+    pub cancels: bool,
 }
 
 impl Submission {
@@ -74,21 +76,39 @@ impl Queue {
         Ok(count < max_runs)
     }
 
-    /// Once this has succeeded, the run will be made.
+    /// The run is made once it has been woken.
     pub fn submit(&self, submission: &Submission) -> io::Result<()> {
-        let (id, owner) = (&submission.id, submission.owner());
-        self.journals.put(&format!("{id}-{owner}"), &to_line(submission), Put::New)?;
-        self.wake(id, &owner).inspect_err(|_| drop(self.journals.delete(&format!("{id}-{owner}"))))
+        self.journals
+            .put(&format!("{}-{}", submission.id, submission.owner()), &to_line(submission), Put::New)
+            .map(drop)
+    }
+
+    /// Succeeds only if the run has not begun, and now never will.
+    pub fn withdraw(&self, submission: &Submission) -> io::Result<()> {
+        if let Claim::Held(mut log) =
+            self.journals.claim(&format!("{}-{}", submission.id, submission.owner()), false)?
+            && log.read_from(0)? == to_line(submission)
+        {
+            return log.delete();
+        }
+        Err(io::Error::other("it may have begun"))
     }
 
     pub fn wake(&self, id: &str, owner: &str) -> io::Result<()> {
-        let timer = self.set_timer(id, owner, Timestamp::UNIX_EPOCH)?;
+        self.set_timer(id, owner, Timestamp::UNIX_EPOCH).map(|timer| self.announce(timer))
+    }
+
+    pub fn wake_to_cancel(&self, id: &str, owner: &str) -> io::Result<()> {
+        self.set_timer(id, owner, Timestamp::UNIX_EPOCH)
+            .map(|timer| self.announce(Timer { cancels: true, ..timer }))
+    }
+
+    fn announce(&self, timer: Timer) {
         let mut set_here = lock(&self.set_here);
         if set_here.len() < MAX_DUE {
             set_here.push_back(timer);
         }
         self.news.notify_one();
-        Ok(())
     }
 
     #[expect(clippy::disallowed_methods, reason = "no script sees a timer's name")]
@@ -100,7 +120,7 @@ impl Queue {
             hex::encode(disk::random_bytes::<4>())
         );
         self.timers.put(&name, b"", Put::Replace)?;
-        Ok(Timer { name, id: id.to_owned(), owner: owner.to_owned() })
+        Ok(Timer { name, id: id.to_owned(), owner: owner.to_owned(), cancels: false })
     }
 
     pub fn has_timer(&self, timer: &Timer) -> io::Result<bool> {
@@ -115,18 +135,19 @@ impl Queue {
         std::mem::take(&mut lock(&self.set_here))
     }
 
-    /// Earliest first.
+    /// Each owner's earliest first.
     pub fn due(&self, now: Timestamp) -> io::Result<Vec<Timer>> {
         let before = format!("{:012x}.", now.as_millisecond());
-        let listed =
-            self.timers.list(Names { before: Some(&before), limit: Some(MAX_DUE), ..Names::default() })?;
+        let listed = self.timers.list(Names { before: Some(&before), ..Names::default() })?;
         let read = |name: String| match name.split('-').collect::<Vec<_>>()[..] {
             [_, id, owner, _] => {
-                Some(Timer { id: id.to_owned(), owner: owner.to_owned(), name: name.clone() })
+                Some(Timer { id: id.to_owned(), owner: owner.to_owned(), name: name.clone(), cancels: false })
             }
             _ => None,
         };
-        Ok(listed.into_iter().filter_map(|item| read(item.name)).collect())
+        let mut due: Vec<Timer> = listed.into_iter().filter_map(|item| read(item.name)).collect();
+        share_out(&mut due, MAX_DUE, |timer| &timer.owner);
+        Ok(due)
     }
 
     pub fn claim(&self, Timer { id, owner, .. }: &Timer) -> io::Result<Claim> {
@@ -137,5 +158,25 @@ impl Queue {
     pub fn clear(&self, id: &str, owner: &str) -> io::Result<()> {
         self.withdraw_question(id, owner)?;
         self.signals.delete_all(&self.signals.list(Names { prefix: id, ..Names::default() })?)
+    }
+}
+
+/// Deals the items out by owner, in turn, and keeps the first `most`. So no owner can crowd out another.
+pub(super) fn share_out<T>(items: &mut Vec<T>, most: usize, owner: impl Fn(&T) -> &str) {
+    let mut counts = HashMap::<String, usize>::new();
+    let with_round =
+        |item: T| (*counts.entry(owner(&item).to_owned()).and_modify(|count| *count += 1).or_default(), item);
+    let mut rounds: Vec<_> = items.drain(..).map(with_round).collect();
+    rounds.sort_by_key(|(round, _)| *round);
+    items.extend(rounds.into_iter().take(most).map(|(_, item)| item));
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn an_owner_with_many_leaves_room_for_the_others() {
+        let mut items = vec!["a1", "a2", "a3", "a4", "b1", "c1", "c2"];
+        super::share_out(&mut items, 5, |item| &item[..1]);
+        assert_eq!(items, ["a1", "b1", "c1", "a2", "c2"]);
     }
 }

@@ -51,6 +51,7 @@ pub(super) struct DurableWorld {
     bytes: usize,
     began: Instant,
     min_pause: Duration,
+    has_gone_on: bool,
 }
 
 impl DurableWorld {
@@ -73,6 +74,9 @@ impl DurableWorld {
             }
         }
         access.vault.restore(run.vault());
+        if events.is_empty() {
+            run.caught_up.cancel();
+        }
         Self {
             bytes: run.stored_bytes,
             past: ExactReplay::of(events),
@@ -80,6 +84,7 @@ impl DurableWorld {
             abandons: Vec::new(),
             began: Instant::now(),
             min_pause: MIN_PAUSE,
+            has_gone_on: false,
             run,
             access,
             live,
@@ -90,18 +95,22 @@ impl DurableWorld {
         }
     }
 
+    fn replayed<T>(&self, step: T) -> T {
+        if self.past.is_over() {
+            self.run.caught_up.cancel();
+        }
+        step
+    }
+
     /// Every step outside the past begins here.
     fn go_on(&mut self) -> Result<(), RunError> {
-        if !self.run.caught_up.is_cancelled() {
-            self.run.caught_up.cancel();
+        if !std::mem::replace(&mut self.has_gone_on, true) {
             self.ends_in_a_pause = false;
             self.min_pause =
                 MIN_PAUSE.max(self.began.elapsed() * PAUSE_PER_REPLAY * u32::from(self.run.has_run_before));
             self.refuse_doubt()?;
         }
-        for event in std::mem::take(&mut self.abandons) {
-            self.push(&Line::Event(event));
-        }
+        self.store_abandons();
         if self.bytes > MAX_JOURNAL_BYTES {
             let size = units::show_size(MAX_JOURNAL_BYTES);
             return Err(RunError::host(format!(
@@ -112,13 +121,19 @@ impl DurableWorld {
             return Err(RunError::new(ErrorKind::Cancelled, "the run was cancelled"));
         }
         if self.live.begin(0) / 1000 >= self.run.submission.script.limits.timeout_ms {
-            let limit = units::show_duration(self.run.submission.script.limits.timeout());
-            let message = format!(
-                "the run went past its deadline of {limit} (`timeout`, `wasmExec.limits.backgroundTimeout`)"
-            );
-            return Err(RunError::new(ErrorKind::Timeout, message));
+            return Err(self.run.past_its_deadline());
         }
         Ok(())
+    }
+
+    fn store_abandons(&mut self) {
+        for event in std::mem::take(&mut self.abandons) {
+            if let Event::Abandon { id, .. } = event {
+                let (queue, run) = (self.run.queue.clone(), self.run.submission.id.clone());
+                tokio::task::spawn_blocking(move || queue.close_question(&run, id));
+            }
+            self.push(&Line::Event(event));
+        }
     }
 
     fn refuse_doubt(&self) -> Result<(), RunError> {
@@ -136,9 +151,10 @@ impl DurableWorld {
         }
     }
 
-    async fn send_unsent(&mut self) {
+    /// A server that is on its way out leaves calls to the next, unless the script's own timeout for one might pass meanwhile.
+    async fn send_unsent(&mut self, has_timer: bool) {
         let is_due = |id: &CallId, _: &mut Call| {
-            !self.run.draining.is_cancelled() && !self.answered_before.contains_key(id)
+            (has_timer || !self.run.draining.is_cancelled()) && !self.answered_before.contains_key(id)
         };
         for (id, call) in self.unsent.extract_if(.., is_due).collect::<Vec<_>>() {
             let run = self.run.clone();
@@ -215,6 +231,14 @@ impl DurableWorld {
 }
 
 impl Activation {
+    pub fn past_its_deadline(&self) -> RunError {
+        let limit = units::show_duration(self.submission.script.limits.timeout());
+        let message = format!(
+            "the run went past its deadline of {limit} (`timeout`, `wasmExec.limits.backgroundTimeout`)"
+        );
+        RunError::new(ErrorKind::Timeout, message)
+    }
+
     fn lose_the_store(&self) {
         self.has_lost_the_store.store(true, Ordering::SeqCst);
         self.interrupt();
@@ -232,11 +256,12 @@ fn departed(error: RunError) -> RunError {
 impl World for DurableWorld {
     fn read_clock(&mut self, now: Micros) -> Micros {
         if !self.past.is_over() || self.ends_in_a_pause {
-            return self.past.read_clock(now);
+            let at = self.past.read_clock(now);
+            return self.replayed(at);
         }
         let at = self.live.read_clock(now);
         if at != now && self.bytes <= MAX_JOURNAL_BYTES {
-            std::mem::take(&mut self.abandons).into_iter().for_each(|event| self.push(&Line::Event(event)));
+            self.store_abandons();
             self.push(&Line::Event(Event::Clock { from: now, at }));
         }
         at
@@ -245,12 +270,13 @@ impl World for DurableWorld {
     async fn start(&mut self, id: CallId, call: Call) -> Result<(), RunError> {
         if !self.past.is_over() {
             self.unsent.insert(id, call.clone());
-            return self.past.start(id, call).await.map_err(departed);
+            let started = self.past.start(id, call).await;
+            return self.replayed(started).map_err(departed);
         }
         self.go_on()?;
         self.push(&Line::Event(Event::Call { id, call: call.clone() }));
         self.unsent.insert(id, call);
-        self.send_unsent().await;
+        self.send_unsent(false).await;
         Ok(())
     }
 
@@ -258,10 +284,10 @@ impl World for DurableWorld {
         if !self.past.is_over() {
             let wake = self.past.wait(now, until).await.map_err(departed)?;
             wake.answer.iter().for_each(|(id, _)| drop(self.unsent.remove(id)));
-            return Ok(wake);
+            return Ok(self.replayed(wake));
         }
         self.go_on()?;
-        self.send_unsent().await;
+        self.send_unsent(until.takes_answers() && until.deadline().is_some()).await;
         let wake = self.wait_live(now, until).await?;
         self.push(&Line::Event(Event::of_wake(&wake, now, until)));
         if wake.answer.as_ref().is_some_and(|(_, answer)| !answer.target.read_only) {
@@ -274,7 +300,8 @@ impl World for DurableWorld {
     fn abandon(&mut self, id: CallId) -> Option<Answer> {
         let unsent = self.unsent.remove(&id);
         if !self.past.is_over() {
-            return self.past.abandon(id);
+            let answer = self.past.abandon(id);
+            return self.replayed(answer);
         }
         let answer = match unsent {
             None => self.live.abandon(id)?,
@@ -296,7 +323,8 @@ impl World for DurableWorld {
 
     async fn ask(&mut self, question: Question, arguments: Value) -> Result<Reply, RunError> {
         if !self.past.is_over() {
-            return self.past.ask(question, arguments).await.map_err(departed);
+            let reply = self.past.ask(question, arguments).await;
+            return self.replayed(reply).map_err(departed);
         }
         self.go_on()?;
         let reply = self.live.ask(question, arguments.clone()).await?;
@@ -306,7 +334,8 @@ impl World for DurableWorld {
 
     fn file(&mut self, op: &FileOp, handle: Option<&FileHandle>) -> Result<FileResult, RunError> {
         if !self.past.is_over() {
-            return self.past.file(op, handle).map_err(departed);
+            let reply = self.past.file(op, handle);
+            return self.replayed(reply).map_err(departed);
         }
         self.go_on()?;
         if op.changes_files() {

@@ -108,7 +108,7 @@ impl KeptAnswers {
 
     /// Each time that it was asked after just these writes.
     pub fn to(&self, call: &Exchange, written: &Written) -> &[Outcome] {
-        self.outcomes.get(&(call.key(), written.in_order.clone())).map_or(&[], Vec::as_slice)
+        self.outcomes.get(&(call.key(), written.to(&call.server).to_owned())).map_or(&[], Vec::as_slice)
     }
 
     pub fn save_with(&self, more: &[Line], path: &Path) -> anyhow::Result<()> {
@@ -124,6 +124,6 @@ impl Line {
             Ok(result) => StoredOutcome::Result(result),
             Err(Failure { message, status, .. }) => StoredOutcome::Error { message, status },
         };
-        Self::Answer(Answer { server, tool, arguments, after: written.in_order.clone(), outcome })
+        Self::Answer(Answer { after: written.to(&server).to_owned(), server, tool, arguments, outcome })
     }
 }

@@ -20,6 +20,8 @@ pub(super) enum Subject {
     Script(PathBuf),
     /// A trace, or a folder with one for each run that an agent made.
     Recorded(PathBuf),
+    /// An agent's folder with no trace in it.
+    Nothing,
 }
 
 impl Job {
@@ -50,6 +52,19 @@ pub(crate) fn find_attempts(folder: &Path, cases: &[CaseFile]) -> anyhow::Result
             _ => continue,
         };
         jobs.insert(name.to_owned(), Job { name: name.to_owned(), case: CaseFile::clone(case), subject });
+    }
+    for case in cases.values() {
+        for entry in folder.join(&case.name).read_dir().into_iter().flatten().flatten() {
+            let name = format!("{}/{}", case.name, entry.file_name().display());
+            if entry.path().read_dir().is_ok_and(|mut inside| inside.next().is_none())
+                && !cases.contains_key(&*name)
+            {
+                jobs.insert(
+                    name.clone(),
+                    Job { name, case: CaseFile::clone(case), subject: Subject::Nothing },
+                );
+            }
+        }
     }
     ensure!(
         !jobs.is_empty(),

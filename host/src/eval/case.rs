@@ -146,6 +146,11 @@ impl Case {
         Ok(if let Some(now) = now { request.now((*now).try_into()?) } else { request })
     }
 
+    /// Whether it says anything of what counts as a write, or of which are right.
+    pub fn speaks_of_writes(&self) -> bool {
+        self.expect().writes.is_some() || self.checker().is_some() || !self.read_only_tools().is_empty()
+    }
+
     pub fn has_trace_of_its_name(&self) -> bool {
         self.trace == self.file.sibling(TRACE_SUFFIX)
     }
@@ -157,6 +162,7 @@ impl Case {
         let has_made = |trace: Trace| {
             let request = self.set_up(Request::new(trace.language(), trace.code()));
             self.script().is_ok_and(|script| file_name(&script) == trace.script_name())
+                && self.input() == trace.input()
                 && request.is_ok_and(|request| request.repeats(&trace))
         };
         self.has_trace_of_its_name()

@@ -33,11 +33,11 @@ pub(super) async fn objection(
         (Some(error), _) => {
             bail!("the checker `{}` failed with `{}`: {error}", checker.display(), error.kind)
         }
-        (None, Value::Null | Value::Bool(true)) => return Ok(None),
+        (None, Value::Bool(true)) => return Ok(None),
         (None, Value::Bool(false)) => format!("it returned false\n{}", checked.stdout),
         (None, Value::String(reason)) if !reason.is_empty() => reason.clone(),
         (None, other) => bail!(
-            "the checker `{}` returned {}; to pass a run return `true` or nothing, and to fail it throw, or return `false` or the reason",
+            "the checker `{}` returned {}; to pass a run return `true`, and to fail it throw, or return `false` or the reason",
             checker.display(),
             crate::util::json::abridge(other, 200)
         ),

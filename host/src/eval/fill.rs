@@ -1,14 +1,17 @@
 //! Readying live servers to answer what a case's trace lacks.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
 
-use anyhow::{Context, bail};
+use anyhow::bail;
 use serde_json::Value;
 use wasm_exec::Executor;
 
 use super::answers::{KeptAnswers, Line};
-use super::recording::{Exchange, Recording};
+use super::recording::{Exchange, Recording, is_for_resources};
+use super::stand_in::Live;
 
 const MAX_PROBES_PER_SERVER: usize = 20;
 
@@ -26,25 +29,49 @@ pub(super) async fn list_tools(live: &Executor, kept: &mut KeptAnswers, path: &P
     kept.save_with(&[], path)
 }
 
+impl Live {
+    pub async fn new(executor: Executor, takes_writes: bool, recording: &Recording) -> Self {
+        let mut unfit = HashMap::new();
+        for server in executor.servers_in_brief(Duration::ZERO).await {
+            let reason = match takes_writes && server.is_remote {
+                true => Some(
+                    "it is remote, so it does not begin afresh for each script; use `--fill` for its reads"
+                        .into(),
+                ),
+                false => why_not_as_recorded(&executor, &server.name, recording, takes_writes).await,
+            };
+            unfit.extend(reason.map(|reason| (server.name, reason)));
+        }
+        Self { executor, takes_writes, unfit }
+    }
+}
+
 /// A server that still has a run's writes would answer from after them. Its first reads tell.
-pub(super) async fn check_unchanged(live: &Executor, recording: &Recording) -> anyhow::Result<()> {
-    for server in recording.writes().map(|write| &write.server).collect::<HashSet<_>>() {
-        let calls = recording.exchanges.iter().filter(|call| call.server == *server);
-        let mut asked = HashSet::new();
-        let is_probe = |read: &&Exchange| !read.tool.starts_with("resources/") && asked.insert(read.key());
-        for read in calls.take_while(|call| !call.is_write).filter(is_probe).take(MAX_PROBES_PER_SERVER) {
-            let Ok(then) = &read.outcome else { continue };
-            let now = live
-                .call(server, &read.tool, Value::clone(&read.arguments))
-                .await
-                .context("nothing was filled in")?;
-            if now != **then {
-                bail!(
-                    "nothing was filled in, because {} no longer answers as it did; put the server's data back to how it was before the recording",
-                    read.in_brief()
-                );
-            }
+async fn why_not_as_recorded(
+    live: &Executor,
+    server: &str,
+    recording: &Recording,
+    is_disposable: bool,
+) -> Option<String> {
+    recording.writes().find(|write| write.server == server)?;
+    let (calls, mut asked) =
+        (recording.exchanges.iter().filter(|call| call.server == server), HashSet::new());
+    let is_probe =
+        |read: &&Exchange| read.outcome.is_ok() && !is_for_resources(&read.tool) && asked.insert(read.key());
+    let probes: Vec<_> =
+        calls.take_while(|call| !call.is_write).filter(is_probe).take(MAX_PROBES_PER_SERVER).collect();
+    if probes.is_empty() && !is_disposable {
+        return Some("the trace reads nothing from it before it writes, so nothing shows that those writes have been undone".into());
+    }
+    for read in probes {
+        if !read
+            .was_answered(&live.call(server, &read.tool, Value::clone(&read.arguments)).await.map(Arc::new))
+        {
+            return Some(format!(
+                "{} no longer answers as it did; put its data back to how it was before the recording",
+                read.in_brief()
+            ));
         }
     }
-    Ok(())
+    None
 }

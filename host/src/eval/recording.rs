@@ -4,12 +4,15 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use serde_json::{Value, json};
-use wasm_exec::{Failure, FailureKind, RecordedCall, RecordedServer, Trace};
+use wasm_exec::{CallRecord, Failure, FailureKind, RecordedCall, RecordedServer, Trace};
 use wildmatch::WildMatch;
 
 use super::answers::KeptAnswers;
 use super::expect::canonical;
 use crate::util::{diff, json};
+
+pub(super) const LIST_RESOURCES: &str = "resources/list";
+pub(super) const READ_RESOURCE: &str = "resources/read";
 
 pub(super) type Outcome = Result<Arc<Value>, Failure>;
 
@@ -25,13 +28,11 @@ pub(super) struct Exchange {
     pub is_refused: bool,
 }
 
-/// The writes that one server has had.
+/// Hashes of the writes that have been made, in their order. One is empty before the first write.
 #[derive(Clone, Default)]
 pub(super) struct Written {
-    /// The same for the same writes in any order.
-    pub in_any_order: u128,
-    /// Of all that were sent, refused ones too. Empty before the first.
-    pub in_order: String,
+    by_server: HashMap<String, String>,
+    pub anywhere: String,
 }
 
 #[derive(Default)]
@@ -39,8 +40,8 @@ pub(super) struct Recording {
     pub servers: BTreeMap<String, RecordedServer>,
     pub exchanges: Vec<Exchange>,
     pub kept: KeptAnswers,
-    /// Positions in `exchanges`, by key and by what had been written. A write is filed under nothing written.
-    positions: HashMap<(String, u128), Vec<usize>>,
+    /// By key and by what its server had had, each position in `exchanges` with what had been written anywhere.
+    positions: HashMap<(String, String), Vec<(usize, String)>>,
     read_only_tools: Vec<WildMatch>,
 }
 
@@ -48,9 +49,10 @@ impl Recording {
     /// The traces are of runs that followed each other.
     pub fn new(traces: &[Trace], read_only_tools: &[String], kept: KeptAnswers) -> Self {
         let mut globs: Vec<_> = read_only_tools.iter().map(|glob| WildMatch::new(glob)).collect();
-        let calls: Vec<_> = traces.iter().flat_map(Trace::sent_calls).collect();
-        let reads: std::collections::HashSet<_> = calls
+        let runs: Vec<_> = traces.iter().map(Trace::sent_calls).collect();
+        let reads: std::collections::HashSet<_> = runs
             .iter()
+            .flatten()
             .filter(|call| call.read_only)
             .map(|call| (&call.record.server, &call.record.tool))
             .collect();
@@ -68,37 +70,53 @@ impl Recording {
             }
         }
         recording.kept = kept;
-        let mut written = HashMap::<String, Written>::new();
-        for exchange in recording.exchanges_of(calls) {
-            let written = written.entry(exchange.server.clone()).or_default();
-            let state = if exchange.is_write { 0 } else { written.in_any_order };
-            recording.positions.entry((exchange.key(), state)).or_default().push(recording.exchanges.len());
-            written.add(&exchange);
-            recording.exchanges.push(exchange);
-        }
+        let mut written = Written::default();
+        runs.into_iter().for_each(|calls| recording.add_run(calls, &mut written));
         recording
     }
 
-    pub fn exchanges_of(&self, calls: Vec<RecordedCall>) -> Vec<Exchange> {
-        let exchange = |RecordedCall { record, arguments, result, failure, .. }| {
+    fn add_run(&mut self, calls: Vec<RecordedCall>, written: &mut Written) {
+        let is_write = |call: &&RecordedCall| !self.is_read_only(&call.record.server, &call.record.tool);
+        let writes: Vec<_> = calls.iter().filter(is_write).map(|call| call.record.clone()).collect();
+        for RecordedCall { record, arguments, result, failure, .. } in calls {
             let is_ours =
                 |failure: &Failure| matches!(failure.kind, FailureKind::UnknownTool | FailureKind::Denied);
-            Some(Exchange {
-                is_write: !self.is_read_only(&record.server, &record.tool),
-                is_refused: !record.ok && !record.outcome_unknown,
-                outcome: result.map(Ok).or(failure.filter(|failure| !is_ours(failure)).map(Err))?,
+            let Some(outcome) = result.map(Ok).or(failure.filter(|failure| !is_ours(failure)).map(Err))
+            else {
+                continue;
+            };
+            let overlaps = |write: &CallRecord| {
+                write.server == record.server
+                    && write.start_us < record.end_us
+                    && record.start_us < write.end_us
+            };
+            let is_write = !self.is_read_only(&record.server, &record.tool);
+            // Nothing says on which side of such a write a read was answered.
+            let is_usable = is_write || !writes.iter().any(overlaps);
+            let is_refused = !record.ok && !record.outcome_unknown;
+            let exchange = Exchange {
                 server: record.server,
                 tool: record.tool,
                 arguments,
-            })
-        };
-        calls.into_iter().filter_map(exchange).collect()
+                is_write,
+                outcome,
+                is_refused,
+            };
+            if is_usable {
+                self.positions
+                    .entry(exchange.place(written))
+                    .or_default()
+                    .push((self.exchanges.len(), written.anywhere.clone()));
+            }
+            written.add(&exchange);
+            self.exchanges.push(exchange);
+        }
     }
 
     pub fn is_read_only(&self, server: &str, tool: &str) -> bool {
         let (name, mut listed) =
             (format!("{server}.{tool}"), self.servers.get(server).into_iter().flat_map(|list| &list.tools));
-        tool.starts_with("resources/")
+        is_for_resources(tool)
             || listed.any(|listed| listed.name == tool && listed.is_read_only())
             || self.read_only_tools.iter().any(|glob| glob.matches(&name))
     }
@@ -110,9 +128,17 @@ impl Recording {
 
     /// Each time that the same call was made: a write at any point, and a read after the same writes.
     pub fn same_as(&self, call: &Exchange, written: &Written) -> Vec<&Exchange> {
-        let positions =
-            self.positions.get(&(call.key(), if call.is_write { 0 } else { written.in_any_order }));
-        positions.into_iter().flatten().map(|&position| &self.exchanges[position]).collect()
+        let all = self.positions.get(&call.place(written)).map_or(&[][..], Vec::as_slice);
+        let exchange = |(position, _): &(usize, String)| &self.exchanges[*position];
+        // An answer that changed across a write to another server depends on that server too.
+        let has_changed = |pair: &[(usize, String)]| {
+            pair[0].1 != pair[1].1 && !exchange(&pair[0]).was_answered(&exchange(&pair[1]).outcome)
+        };
+        let depends_on_others = !call.is_write && all.windows(2).any(has_changed);
+        all.iter()
+            .filter(|(_, anywhere)| !depends_on_others || *anywhere == written.anywhere)
+            .map(exchange)
+            .collect()
     }
 
     pub fn writes(&self) -> impl Iterator<Item = &Exchange> {
@@ -131,6 +157,21 @@ impl Exchange {
 
     pub fn key_of(server: &str, tool: &str, arguments: &Value) -> String {
         json::fingerprint(&json!([server, tool, canonical(arguments)]))
+    }
+
+    /// A write is the same write whatever came before it.
+    fn place(&self, written: &Written) -> (String, String) {
+        (self.key(), if self.is_write { "" } else { written.to(&self.server) }.to_owned())
+    }
+
+    /// Apart from the headers of an HTTP reply, which hold its time.
+    pub fn was_answered(&self, other: &Outcome) -> bool {
+        match (&self.outcome, other) {
+            (Ok(one), Ok(other)) => ["content", "contents", "structuredContent", "isError", "status"]
+                .iter()
+                .all(|key| one[key] == other[key]),
+            (one, other) => one == other,
+        }
     }
 
     pub fn is_effect(&self) -> bool {
@@ -152,13 +193,20 @@ impl Exchange {
 }
 
 impl Written {
+    pub fn to(&self, server: &str) -> &str {
+        self.by_server.get(server).map_or("", String::as_str)
+    }
+
     pub fn add(&mut self, exchange: &Exchange) {
-        if exchange.is_write {
-            self.in_order = json::fingerprint(&json!([self.in_order, exchange.key()]));
-        }
         if exchange.is_effect() {
-            let hash = u128::from_str_radix(&exchange.key(), 16).unwrap_or_default();
-            self.in_any_order = self.in_any_order.wrapping_add(hash);
+            let key = exchange.key();
+            for hash in [self.by_server.entry(exchange.server.clone()).or_default(), &mut self.anywhere] {
+                *hash = json::fingerprint(&json!([hash, key]));
+            }
         }
     }
+}
+
+pub(super) fn is_for_resources(tool: &str) -> bool {
+    [LIST_RESOURCES, READ_RESOURCE].contains(&tool)
 }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use anyhow::{Context, bail};
+use futures::future::OptionFuture;
 use wasm_exec::{Config, ErrorKind, Executor, FailureKind, Home, Report, Request, Trace};
 
 use super::answers::KeptAnswers;
@@ -78,7 +79,14 @@ impl Runner {
         let judged = async {
             let case = job.case.read()?;
             let conduct = match &job.subject {
-                Subject::OwnScript => self.run(&case, &case.script()?).await?,
+                Subject::OwnScript => self.run_own(&case).await?,
+                Subject::Nothing => {
+                    return Ok((
+                        Verdict::Fail(vec!["it ran no script".into()]),
+                        Mode::Recorded,
+                        Report::default(),
+                    ));
+                }
                 Subject::Script(path) => self.run(&case, path).await?,
                 Subject::Recorded(path) => Conduct::of_agent(&case, &read_traces(path)?)?,
             };
@@ -108,6 +116,27 @@ impl Runner {
             failures.extend(checker::objection(&self.offline, &script, case.input(), report, calls).await?);
         }
         Ok(if failures.is_empty() { Verdict::Pass } else { Verdict::Fail(failures) })
+    }
+
+    /// A suite from before reads were told from writes keeps its meaning: just the recorded calls, in any order.
+    async fn run_own(&self, case: &Case) -> anyhow::Result<Conduct> {
+        let conduct = self.run(case, &case.script()?).await?;
+        if !matches!(conduct.stop, Some(Stop::Unanswered(_))) || case.speaks_of_writes() {
+            return Ok(conduct);
+        }
+        let Some(trace) = Some(Trace::read(&case.trace)?).filter(|trace| trace.version() == 1) else {
+            return Ok(conduct);
+        };
+        let mut report = self.offline.replay_with(trace, case.set_up(read_script(&case.script()?)?)?).await;
+        report.notes.push(
+            "a read got the answer from the other side of a write; record the case again to be sure of it"
+                .into(),
+        );
+        Ok(if case.expect().wrong_ending(&report).is_none() {
+            Conduct::alone(Mode::Replayed, report)
+        } else {
+            conduct
+        })
     }
 
     async fn run(&self, case: &Case, script: &Path) -> anyhow::Result<Conduct> {
@@ -159,24 +188,11 @@ impl Runner {
         let lacks_answers = matches!(conduct.stop, Some(Stop::Unanswered(_)));
         match (self.reach, &self.live) {
             (Reach::Reads, Some(live)) if lacks_answers => {
-                self.rehearse(
-                    case,
-                    trace,
-                    request,
-                    Some(Live { executor: live.clone(), takes_writes: false }),
-                )
-                .await
+                self.rehearse(case, trace, request, Some(live)).await
             }
             (Reach::Writes, _) if lacks_answers || conduct.has_borrowed && conduct.stop.is_none() => {
                 let executor = live(&self.config)?;
-                let filled = self
-                    .rehearse(
-                        case,
-                        trace,
-                        request,
-                        Some(Live { executor: executor.clone(), takes_writes: true }),
-                    )
-                    .await;
+                let filled = self.rehearse(case, trace, request, Some(&executor)).await;
                 executor.shutdown().await;
                 filled
             }
@@ -189,16 +205,17 @@ impl Runner {
         case: &Case,
         trace: &Trace,
         request: &Request,
-        live: Option<Live>,
+        live: Option<&Executor>,
     ) -> anyhow::Result<Conduct> {
         let mut kept = KeptAnswers::read(&case.answers(), trace)?;
-        if let Some(live) = &live {
-            fill::list_tools(&live.executor, &mut kept, &case.answers()).await?;
+        if let Some(live) = live {
+            fill::list_tools(live, &mut kept, &case.answers()).await?;
         }
         let recording = Arc::new(Recording::new(std::slice::from_ref(trace), case.read_only_tools(), kept));
-        if let Some(live) = &live {
-            fill::check_unchanged(&live.executor, &recording).await?;
-        }
+        let live = OptionFuture::from(
+            live.map(|live| Live::new(live.clone(), self.reach == Reach::Writes, &recording)),
+        )
+        .await;
         let rehearsal = Rehearsal::new(recording.clone(), writes_of(case), live);
         let request = request.clone().cancel_on(rehearsal.is_decided.clone());
         let report = self.offline.run_in_place_of(trace.clone(), request, rehearsal.stand_ins()).await;
@@ -237,8 +254,8 @@ impl Runner {
             // The script never started.
             Err(_) => Conduct::alone(Mode::Live, report),
         };
-        // Of the cases that share a trace yet to be made, one that fails must not be the one to make it.
-        let may_be_shared = !case.has_trace_of_its_name() && !case.trace.exists();
+        // Of the cases that share a trace, one that fails must not be the one to make it.
+        let may_be_shared = !case.has_trace_of_its_name();
         if case.expect().wrong_ending(&conduct.report).is_some()
             || may_be_shared && self.verdict(case, &conduct).await? != Verdict::Pass
         {

@@ -11,7 +11,7 @@ use wasm_exec::{
 };
 
 use super::answers::Line;
-use super::recording::{Exchange, Outcome, Recording, Written};
+use super::recording::{Exchange, LIST_RESOURCES, Outcome, READ_RESOURCE, Recording, Written};
 use super::writes::Writes;
 use crate::util::sync::lock;
 
@@ -34,6 +34,8 @@ pub(super) struct Live {
     pub executor: Executor,
     /// They are disposable, and get every call.
     pub takes_writes: bool,
+    /// By server, why it must not be asked.
+    pub unfit: HashMap<String, String>,
 }
 
 #[derive(Default)]
@@ -44,7 +46,7 @@ pub(super) struct State {
     /// A write got the answer of another.
     pub has_borrowed: bool,
     pub new_answers: Vec<Line>,
-    written: HashMap<String, Written>,
+    written: Written,
     /// By key, and for a read by what had been written.
     times_asked: HashMap<(String, String), usize>,
 }
@@ -96,7 +98,7 @@ impl Rehearsal {
         match self.find_answer(call).await {
             Ok(call) => {
                 let state = &mut *lock(&self.state);
-                state.written.entry(server.into()).or_default().add(&call);
+                state.written.add(&call);
                 state.calls.push(call.clone());
                 call.outcome.map(Arc::unwrap_or_clone)
             }
@@ -116,8 +118,8 @@ impl Rehearsal {
             if let Some(stop) = state.stop.as_ref().filter(|_| self.live.is_some()) {
                 return Err(stop.clone());
             }
-            let written = state.written.get(&call.server).cloned().unwrap_or_default();
-            let after = if call.is_write { String::new() } else { written.in_order.clone() };
+            let written = state.written.clone();
+            let after = if call.is_write { String::new() } else { written.anywhere.clone() };
             let times = state.times_asked.entry((call.key(), after)).or_default();
             (written, std::mem::replace(times, *times + 1))
         };
@@ -131,12 +133,14 @@ impl Rehearsal {
         // Asking again changes nothing, so it gets the last answer again.
         let again = if call.is_write { None } else { recorded.last() };
         match &self.live {
-            Some(live) if live.takes_writes => self.ask(live, call, &written).await,
+            Some(live) if live.takes_writes && !live.unfit.contains_key(&call.server) => {
+                self.ask(live, call, &written).await
+            }
             _ if let Some(outcome) = kept.get(times).or(kept.last()) => Ok(call.with_live(outcome.clone())),
             _ if let Some(&same) = recorded.get(times).or(again) => Ok(same.clone()),
             _ if call.is_write => self.borrow(call),
-            Some(live) if written.in_order.is_empty() => self.ask(live, call, &written).await,
-            _ if written.in_order.is_empty() => Err(unanswered(&call, "")),
+            Some(live) if written.to(&call.server).is_empty() => self.ask(live, call, &written).await,
+            _ if written.to(&call.server).is_empty() => Err(unanswered(&call, "")),
             _ => Err(unanswered(&call, " after the writes before it")),
         }
     }
@@ -168,6 +172,9 @@ impl Rehearsal {
     }
 
     async fn ask(&self, live: &Live, call: Exchange, written: &Written) -> Result<Exchange, Stop> {
+        if let Some(reason) = live.unfit.get(&call.server) {
+            return Err(unanswered(&call, &format!(", and the live server was not asked: {reason}")));
+        }
         let outcome = live.executor.call(&call.server, &call.tool, Value::clone(&call.arguments)).await;
         if let Some(failure) = outcome.as_ref().err().filter(|failure| failure.kind != FailureKind::Failed) {
             return Err(unanswered(&call, &format!(", and the live server gave none: {failure}")));
@@ -201,6 +208,10 @@ impl ToolSource for StandIn {
         Some(self.tools.clone())
     }
 
+    fn granted_urls(&self) -> Vec<String> {
+        self.rehearsal.recording.servers[&self.server].urls.clone()
+    }
+
     fn instructions(&self) -> Option<Arc<str>> {
         self.rehearsal.recording.servers[&self.server].instructions.as_deref().map(Arc::from)
     }
@@ -215,10 +226,10 @@ impl ToolSource for StandIn {
     }
 
     async fn list_resources(&self) -> Result<Value, Failure> {
-        self.rehearsal.answer(&self.server, "resources/list", json!({})).await
+        self.rehearsal.answer(&self.server, LIST_RESOURCES, json!({})).await
     }
 
     async fn read_resource(&self, uri: &str, _: &Arc<dyn Caller>) -> Result<Value, Failure> {
-        self.rehearsal.answer(&self.server, "resources/read", json!({"uri": uri})).await
+        self.rehearsal.answer(&self.server, READ_RESOURCE, json!({"uri": uri})).await
     }
 }

@@ -25,7 +25,7 @@ use crate::store::history::RunRecord;
 use crate::store::session::Entry;
 use crate::store::trace::{End, Event, Header, Script, VERSION};
 use crate::util::units::{self, MIB};
-use crate::util::{disk, json};
+use crate::util::{allocator, disk, json};
 use crate::world::{Origin, World};
 
 /// A request's globs are tried on every tool.
@@ -33,6 +33,8 @@ const MAX_ALLOWED_BYTES: usize = 64 * 1024;
 /// The most of a trace that is held in memory for a report.
 const MAX_KEPT_TRACE_BYTES: usize = 32 * MIB;
 
+/// Of arguments and results, which take many times that once parsed.
+const LARGE_RUN_BYTES: usize = 4 * MIB;
 const MAX_CATCHING_UP: Duration = Duration::from_mins(5);
 
 pub(super) type SessionQueue = BoxFuture<'static, Result<OwnedMutexGuard<Session>, RunError>>;
@@ -91,6 +93,9 @@ pub(super) async fn run(shared: &Shared, request: Request, queue: Option<Session
         tracing: span.inside.clone(),
     };
     let access = shared.broker.access(requester, id, stopper.deadline);
+    if let Some(stretch) = stretch {
+        access.changed_servers.get_or_init(|| shared.servers_changed_for(&stretch.submission));
+    }
     let origin = stretch
         .map_or_else(|| origin::fresh(shared, &request), |stretch| stretch.submission.header.origin.clone());
     let header = header(shared, &request, origin.clone());
@@ -140,6 +145,9 @@ pub(super) async fn run(shared: &Shared, request: Request, queue: Option<Session
     own_watch.iter().for_each(|watch| watch.finish(&report));
     report.trace.take_if(|_| !request.keep_trace);
     span.end_run(&report);
+    if report.usage.sandbox_bytes > LARGE_RUN_BYTES {
+        tokio::task::spawn_blocking(allocator::give_back_free_memory);
+    }
     run.access.audit_run(&report).await;
     report
 }
@@ -306,7 +314,8 @@ impl Run<'_> {
             return Ok(Report::default());
         }
         let (stopped_at, files) = (execution.stopped_at, std::mem::take(&mut execution.files));
-        let cache = request.follow_up.then_some(&shared.broker.outputs);
+        let lasting = stretch.map(|_| shared.broker.outputs.lasting());
+        let cache = lasting.as_ref().or(request.follow_up.then_some(&shared.broker.outputs));
         let mut report = reporting::report(execution, &self.header.origin, &limits, source.language, cache);
         report.seed = self.origin.seed;
         if journal.has_file() {

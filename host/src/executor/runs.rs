@@ -18,7 +18,7 @@ use crate::store::{REPLICA_LAG, owner_id};
 const FIRST_POLL: Duration = Duration::from_millis(10);
 const MAX_POLL: Duration = Duration::from_millis(500);
 
-/// Why a request was not accepted. Nothing has run.
+/// Why a request was not accepted.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum SubmitError {
@@ -33,6 +33,11 @@ pub enum SubmitError {
     /// It could not be stored.
     #[error("the run was not accepted, because {0}")]
     Store(#[from] io::Error),
+    /// The store may have taken it, under this id.
+    #[error(
+        "the run may have been accepted, though {1}; before you send it again, ask for the run `{0}` and cancel it"
+    )]
+    Unsure(String, io::Error),
 }
 
 impl Executor {
@@ -52,7 +57,14 @@ impl Executor {
             }
             let record = submission.record();
             process.history.announce(&record)?;
-            Ok(process.queue.submit(&submission).inspect_err(|_| process.history.retract(&record))?)
+            process.queue.submit(&submission).inspect_err(|_| process.history.retract(&record))?;
+            process.queue.wake(&submission.id, &submission.owner()).map_err(|error| {
+                if process.queue.withdraw(&submission).is_err() {
+                    return SubmitError::Unsure(submission.id, error);
+                }
+                process.history.retract(&record);
+                error.into()
+            })
         };
         spawn_blocking(store).await.map_err(io::Error::from)?.map(|()| id)
     }
@@ -74,9 +86,11 @@ impl Executor {
         let source =
             Source::new(request.language, request.name.as_deref(), &request.code, limits.max_script_bytes);
         let source = run::check(&request).and(source).map_err(|error| invalid(&error.message))?;
+        let id = origin::run_id();
         Ok(Submission {
             version: VERSION,
-            id: origin::run_id(),
+            servers: shared.broker.server_digests(&id),
+            id,
             user: shared.user.as_ref().map(|user| (user.name().to_owned(), user.claimed_groups.clone())),
             client: request.client.to_string(),
             header: run::header(shared, &request, origin::fresh(shared, &request)),
@@ -155,7 +169,7 @@ impl Executor {
             process.history.ask_to_cancel(&summary.id)?;
             if summary.background {
                 process.history.cancel_here(&summary.id);
-                process.queue.wake(&summary.id, &summary.user.map(owner_id).unwrap_or_default())?;
+                process.queue.wake_to_cancel(&summary.id, &summary.user.map(owner_id).unwrap_or_default())?;
             }
             Ok(true)
         };

@@ -7,10 +7,10 @@ use std::time::Duration;
 
 use tokio::task::spawn_blocking;
 
-use super::{Executor, Request, report_of};
+use super::{Executor, Request, Shared, origin, report_of};
 use crate::durable::{Activation, Approver, Pause, Queue};
 use crate::history::{History, Watch};
-use crate::report::Report;
+use crate::report::{ErrorKind, Report};
 use crate::store::background::{Line, Submission};
 use crate::store::history::Waiting;
 use crate::tool::TraceContext;
@@ -27,21 +27,34 @@ impl Executor {
         (process.queue.clone(), process.history.clone())
     }
 
+    pub(crate) fn servers_changed_for(&self, submission: &Submission) -> Vec<String> {
+        self.0.servers_changed_for(submission)
+    }
+
     /// Gives the report once the run is over. After an error the run is still due.
     pub(crate) async fn make_stretch(&self, run: Arc<Activation>) -> io::Result<Option<Report>> {
         let process = self.0.process.clone();
         let watch = Arc::new(process.history.begin(run.submission.record(), run.cancelled.clone()));
+        let time_left = Duration::try_from(run.deadline().duration_since(origin::now())).unwrap_or_default();
         let stopping = async {
             tokio::select! {
                 () = process.closing.cancelled() => run.interrupt(),
                 _ = async { (run.cancelled.cancelled().await, run.caught_up.cancelled().await, tokio::time::sleep(CANCEL_GRACE).await) } => run.stop.cancel(),
+                _ = async { (run.caught_up.cancelled().await, tokio::time::sleep(time_left + CANCEL_GRACE).await) } => run.stop.cancel(),
             }
             std::future::pending().await
         };
-        let report = tokio::select! {
+        let mut report = tokio::select! {
             report = report_of(self.spawn(self.request_for(&run, &watch))) => report,
             never = stopping => never,
         };
+        if let Some(error) = report
+            .error
+            .as_mut()
+            .filter(|error| error.kind == ErrorKind::Cancelled && !run.cancelled.is_cancelled())
+        {
+            *error = run.past_its_deadline();
+        }
         let (id, owner) = (run.submission.id.clone(), run.submission.owner());
         let Some(Pause { until, approval }) = run.pause() else {
             run.seal(&Line::Finished).await?;
@@ -82,5 +95,14 @@ impl Executor {
             read_only,
             ..Request::new(script.language, script.code)
         }
+    }
+}
+
+impl Shared {
+    pub(super) fn servers_changed_for(&self, submission: &Submission) -> Vec<String> {
+        let now = self.broker.server_digests(&submission.id).into_iter();
+        now.filter(|(name, now)| submission.servers.get(name).is_some_and(|then| then != now))
+            .map(|(name, _)| name)
+            .collect()
     }
 }

@@ -52,7 +52,7 @@ pub(super) async fn execute(
         Err(error @ SubmitError::TooMany) => {
             Err(Problem::new(StatusCode::TOO_MANY_REQUESTS, error.to_string()))
         }
-        Err(error @ SubmitError::Store(_)) => Err(Problem::unavailable(error)),
+        Err(error @ (SubmitError::Store(_) | SubmitError::Unsure(..))) => Err(Problem::unavailable(error)),
         Err(error) => Err(Problem::bad_request(error.to_string())),
     }
 }

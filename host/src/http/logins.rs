@@ -105,7 +105,6 @@ pub(super) async fn log_out(
 ) -> Result<Json<Value>, Problem> {
     let holder = holder_of_login(&app, &executor, &name)?;
     let had_one = holder.log_out(&name).await.map_err(Problem::unavailable)?;
-    holder.user().into_iter().for_each(|user| app.service.disconnect(user));
     Ok(Json(json!({"server": name, "had_login": had_one})))
 }
 

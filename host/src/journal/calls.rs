@@ -1,6 +1,6 @@
 //! The calls in a trace, whole.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
 use serde::Serialize;
@@ -55,13 +55,21 @@ impl Trace {
                 _ => {}
             }
         }
+        let reads: HashSet<_> = calls
+            .values()
+            .filter(|call| call.read_only && !made.is_empty())
+            .map(|call| format!("{}.{}", call.record.server, call.record.tool))
+            .collect();
         for (id, (call, start)) in made {
             let failure = Failure::new(FailureKind::Cancelled, "no answer had come").with_unknown_outcome();
+            // Only an answer says what a call's tool is, so another call's has to.
+            let mut target = Target::unresolved(call);
+            target.read_only = reads.contains(&target.name());
             calls.insert(
                 id,
                 RecordedCall {
                     unanswered: true,
-                    ..describe(call, Answer::failed(Target::unresolved(call), failure), start, now)
+                    ..describe(call, Answer::failed(target, failure), start, now)
                 },
             );
         }

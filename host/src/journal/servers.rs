@@ -29,6 +29,7 @@ impl Trace {
                 server: server.clone(),
                 tools: Vec::new(),
                 instructions: None,
+                urls: Vec::new(),
                 partial: true,
             };
             let tools = &mut servers.entry(server).or_insert_with(unlisted).tools;

@@ -106,6 +106,16 @@ impl Trace {
         &self.last().script.code
     }
 
+    /// Its `mcp.input`.
+    pub fn input(&self) -> Option<&serde_json::Value> {
+        self.last().script.input.as_ref()
+    }
+
+    /// That of the format in which it was written.
+    pub fn version(&self) -> u64 {
+        self.header.version
+    }
+
     /// The name of its file.
     pub fn script_name(&self) -> &str {
         &self.last().script.name

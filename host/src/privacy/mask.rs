@@ -2,8 +2,10 @@
 
 use std::cmp::Reverse;
 use std::ops::Range;
+use std::sync::LazyLock;
 
 use hmac::{Hmac, KeyInit, Mac};
+use percent_encoding::{NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 use regex::Regex;
 use serde_json::{Map, Value};
 use sha2::Sha256;
@@ -90,26 +92,52 @@ impl Masker {
         vault: &Vault,
     ) -> Result<(), Failure> {
         let Some(active) = &self.0 else { return Ok(()) };
-        let mut unmasked_bytes = 0;
-        rewrite_strings(arguments, &mut |text| {
-            let mut edit = Edit::of(text);
-            for found in active.token_like.find_iter(text) {
-                let value = real_value(found.as_str(), server, any_origin, vault)?;
-                unmasked_bytes += value.len();
-                if unmasked_bytes > MAX_UNMASKED_BYTES {
-                    let message =
-                        "the masked values in these arguments exceed 64 MiB; send fewer in each call";
-                    return Err(Failure::new(FailureKind::TooLarge, message));
-                }
-                edit.replace(found.range(), &value);
-            }
-            Ok(edit.finish())
+        replace_tokens(arguments, &active.token_like, |token| real_value(token, server, any_origin, vault))
+    }
+
+    /// The same for whole tokens in a URL or a form, where they may be percent-encoded and their values must be.
+    pub fn unmask_in_url(
+        &self,
+        text: &mut Value,
+        server: &str,
+        any_origin: bool,
+        vault: &Vault,
+    ) -> Result<(), Failure> {
+        static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
+            Regex::new(r"(?-u)(?:\[|%5B)masked(?::|%3A)[\w-]+(?::|%3A)[0-9a-f]{16}(?:\]|%5D)")
+                .expect("it is a valid pattern")
+        });
+        replace_tokens(text, &TOKEN, |token| {
+            let value =
+                real_value(&percent_decode_str(token).decode_utf8_lossy(), server, any_origin, vault)?;
+            Ok(utf8_percent_encode(&value, NON_ALPHANUMERIC).to_string())
         })
     }
 
     fn pass<'a>(&'a self, server: &'a str, vault: &'a Vault) -> Option<Pass<'a>> {
         self.0.as_ref().map(|active| Pass { active, server, vault, tokens_left: MAX_TOKENS_PER_RESULT })
     }
+}
+
+fn replace_tokens(
+    arguments: &mut Value,
+    pattern: &Regex,
+    value_of: impl Fn(&str) -> Result<String, Failure>,
+) -> Result<(), Failure> {
+    let mut unmasked_bytes = 0;
+    rewrite_strings(arguments, &mut |text| {
+        let mut edit = Edit::of(text);
+        for found in pattern.find_iter(text) {
+            let value = value_of(found.as_str())?;
+            unmasked_bytes += value.len();
+            if unmasked_bytes > MAX_UNMASKED_BYTES {
+                let message = "the masked values in these arguments exceed 64 MiB; send fewer in each call";
+                return Err(Failure::new(FailureKind::TooLarge, message));
+            }
+            edit.replace(found.range(), &value);
+        }
+        Ok(edit.finish())
+    })
 }
 
 fn real_value(token: &str, server: &str, any_origin: bool, vault: &Vault) -> Result<String, Failure> {

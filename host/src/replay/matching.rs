@@ -184,8 +184,16 @@ impl World for MatchingReplay {
             Some(reply) => Ok(reply),
             // With no schemas to check against, each call is judged when it is made.
             None if question == Question::Check => Ok(Ok(Value::Null)),
-            None if let Some(tools) = self.tools.as_ref().filter(|_| is_discovery(question, &arguments)) => {
-                Ok(tools.answer(question, arguments).await)
+            None if let Some(tools) = self.tools.as_ref().filter(|_| is_discovery(question)) => {
+                let (url, reply) =
+                    (arguments["url"].as_str().map(str::to_owned), tools.answer(question, arguments).await);
+                match (url, reply) {
+                    (Some(url), Err(_)) => Err(divergence(format!(
+                        "the trace does not say whether {} may be fetched so",
+                        clip(&url, 200)
+                    ))),
+                    (_, reply) => Ok(reply),
+                }
             }
             None => Err(not_recorded(&question.to_string(), &arguments)),
         }
@@ -216,10 +224,8 @@ fn has_reached_its_server(answer: &Answer) -> bool {
     !answer.outcome.as_ref().is_err_and(|failure| is_ours(failure.kind))
 }
 
-/// Which server grants a URL is not among what tools tell.
-fn is_discovery(question: Question, arguments: &Value) -> bool {
+fn is_discovery(question: Question) -> bool {
     matches!(question, Question::Search | Question::Describe | Question::ListTools | Question::ListServers)
-        && arguments.get("url").is_none()
 }
 
 fn calls_and_times(events: &[Event]) -> (Vec<EarlierCall>, Timeline) {

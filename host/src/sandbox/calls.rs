@@ -168,6 +168,8 @@ impl Ledger {
             Ok(payload)
         });
         self.records[record].result = match &payload {
+            // A library such as `fetch` stands between it and the script.
+            _ if matches!(form, Form::Raw) => String::new(),
             Ok(Payload::Json(text)) if text.len() <= SKETCHED_RESULT_BYTES => text.clone(),
             Ok(Payload::Json(text)) => if text.trim_start().starts_with('[') { "[]" } else { "{}" }.into(),
             _ => "\"\"".into(),

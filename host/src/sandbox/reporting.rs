@@ -183,8 +183,8 @@ fn keep_whole(name: &str, capture: Capture, language: Language, cache: &Outputs)
         Value::String(json) if is_unparsed => json,
         value => value.to_string(),
     };
-    cache.put(&handle, json.into_bytes());
+    let span = cache.put(&handle, json.into_bytes());
     format!(
-        "{name} was cut. For the next hour, `await mcp.output(\"{handle}\")` gives all {size} of it: {shape}"
+        "{name} was cut. For the next {span}, `await mcp.output(\"{handle}\")` gives all {size} of it: {shape}"
     )
 }

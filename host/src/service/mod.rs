@@ -37,6 +37,7 @@ struct Shared {
 struct Executors {
     root: Executor,
     by_user: HashMap<String, Seat>,
+    retiring: Option<tokio::task::JoinHandle<()>>,
 }
 
 struct Seat {
@@ -62,7 +63,7 @@ impl Service {
 
     fn begin(root: Executor, site: Option<String>, observer: Option<Observer>) -> Self {
         let (queue, history) = root.attach_service(site);
-        let executors = Mutex::new(Executors { root, by_user: HashMap::new() });
+        let executors = Mutex::new(Executors { root, by_user: HashMap::new(), retiring: None });
         let service = Self(Arc::new(Shared {
             executors,
             draining: CancellationToken::new(),
@@ -126,14 +127,18 @@ impl Service {
                 );
             }
         }
-        let earlier = std::mem::replace(&mut *executors, Executors { root: root.clone(), by_user }).all();
+        let earlier = executors.all();
+        (executors.root, executors.by_user) = (root.clone(), by_user);
         let later = executors.all();
         root.warm_up();
-        tokio::spawn(async move {
+        // A run under a still earlier config may be using the same servers.
+        let previous = executors.retiring.take();
+        executors.retiring = Some(tokio::spawn(async move {
             tokio::time::sleep(HANDOVER).await;
+            futures::future::OptionFuture::from(previous).await;
             before.wait_for_requests().await;
             futures::future::join_all(earlier.iter().map(|executor| executor.retire(&later))).await;
-        });
+        }));
         Ok(unchanged)
     }
 
@@ -160,11 +165,6 @@ impl Service {
     async fn executor_stores_its_history(&self) {
         let (_, history) = self.executor().attach_service(None);
         tokio::task::spawn_blocking(move || history.store_what_is_due(Duration::ZERO)).await.ok();
-    }
-
-    /// Gives up a user's own connections and processes. They start again when next needed.
-    pub fn disconnect(&self, user: &User) {
-        lock(&self.0.executors).by_user.remove(user.name());
     }
 
     fn forget_the_idle(&self) {

@@ -1,8 +1,8 @@
 //! Takes up background runs as they fall due. Every replica does, and the one that claims a run makes it.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::{HashMap, HashSet, VecDeque};
 use std::io;
-use std::sync::{Arc, Weak};
+use std::sync::{Arc, Mutex, Weak};
 use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
@@ -13,6 +13,7 @@ use crate::config::User;
 use crate::durable::{Activation, Queue, Timer};
 use crate::history::History;
 use crate::store::Claim;
+use crate::util::sync::lock;
 
 /// A sleep ends up to this much late.
 const POLL: Duration = Duration::from_millis(500);
@@ -24,6 +25,8 @@ struct Worker {
     service: Service,
     queue: Arc<Queue>,
     history: Arc<History>,
+    /// The timers that it has once left to another process.
+    passed_over: Arc<Mutex<HashSet<String>>>,
 }
 
 #[derive(Default)]
@@ -38,6 +41,7 @@ struct Schedule {
 pub(super) async fn run(shared: Weak<Shared>, queue: Arc<Queue>, history: Arc<History>) {
     let (mut schedule, mut stretches, mut polls) =
         (Schedule::default(), JoinSet::new(), tokio::time::interval(POLL));
+    let passed_over = Arc::<Mutex<_>>::default();
     polls.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
     loop {
         tokio::select! {
@@ -66,7 +70,12 @@ pub(super) async fn run(shared: Weak<Shared>, queue: Arc<Queue>, history: Arc<Hi
         while schedule.active.len() < max_active
             && let Some(timer) = schedule.next(max_per_user)
         {
-            let worker = Worker { service: service.clone(), queue: queue.clone(), history: history.clone() };
+            let worker = Worker {
+                service: service.clone(),
+                queue: queue.clone(),
+                history: history.clone(),
+                passed_over: passed_over.clone(),
+            };
             stretches.spawn(service.0.stretches.track_future(async move {
                 let outcome = worker.take_up(&timer).await;
                 let was_made = outcome.inspect_err(|error| {
@@ -88,7 +97,7 @@ impl Schedule {
         let is_ready = |timer: &Timer| {
             !self.active.contains_key(&timer.id)
                 && !self.not_before.contains_key(&timer.id)
-                && counts.get(&*timer.owner).is_none_or(|count| *count < max_per_user)
+                && (timer.cancels || counts.get(&*timer.owner).is_none_or(|count| *count < max_per_user))
         };
         let timer = self.due.remove(self.due.iter().position(is_ready)?)?;
         self.active.insert(timer.id.clone(), timer.owner.clone());
@@ -119,14 +128,15 @@ impl Worker {
                 },
             )
         });
-        let made = async {
-            self.service
-                .executor_for(user.as_ref())
-                .map_err(io::Error::other)?
-                .make_stretch(run.clone())
-                .await
+        let executor = self.service.executor_for(user.as_ref()).map_err(io::Error::other);
+        // A process whose servers are those that the run began with gets the first chance.
+        if executor.as_ref().is_ok_and(|executor| !executor.servers_changed_for(&run.submission).is_empty())
+            && lock(&self.passed_over).insert(timer.name.clone())
+        {
+            return Ok(spawn_blocking(move || run.release()).await.map(|()| false)?);
         }
-        .await;
+        lock(&self.passed_over).remove(&timer.name);
+        let made = async { executor?.make_stretch(run.clone()).await }.await;
         if let (Ok(Some(report)), Some(observer)) = (&made, &self.service.0.observer) {
             observer(run.submission.script.language, report);
         }
@@ -156,7 +166,7 @@ impl Worker {
             return log.delete().map(|()| Err(true));
         }
         // One that cannot be read stays as it is, for the newer version that may have written it.
-        let run = Activation::open(log, self.service.0.draining.clone())?;
+        let run = Activation::open(log, self.queue.clone(), self.service.0.draining.clone())?;
         if self.history.is_to_be_cancelled(&timer.id)? {
             run.cancelled.cancel();
         }

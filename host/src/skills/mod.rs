@@ -192,6 +192,16 @@ impl Skills {
             Some(_) => wanted.rsplit_once('.').map_or(wanted, |(stem, _)| stem),
             None => wanted,
         };
+        // No saved skill can replace one that a person wrote, so that needs no answer from a shared store.
+        if let Some(saved) = self.saved.as_ref().filter(|saved| saved.place.is_shared())
+            && let Some(skill) = self
+                .with(Some(saved.recent()))
+                .into_iter()
+                .find(|skill| skill.name == wanted && skill.runs_in(language))
+                .filter(|skill| !skill.is_as_saved())
+        {
+            return Ok(skill);
+        }
         let (mut usable, others): (Vec<_>, Vec<_>) =
             self.list()?.into_iter().partition(|skill| skill.runs_in(language));
         let is_alias = |skill: &Skill| is_valid_name(wanted) && fold_name(&skill.name) == fold_name(wanted);

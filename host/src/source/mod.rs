@@ -76,6 +76,11 @@ pub trait ToolSource: Send + Sync + 'static {
         None
     }
 
+    /// The URLs under which `fetch()` calls it. Its tools must then be those of a `fetch` entry, and be cached.
+    fn granted_urls(&self) -> Vec<String> {
+        Vec::new()
+    }
+
     /// Tells it of the folders that the client works in. Must not wait.
     fn set_roots(&self, _roots: &Roots) {}
 

@@ -11,6 +11,7 @@ pub(crate) enum Area {
     Resume,
     Files,
     Outputs,
+    BackgroundOutputs,
     Skills,
     Logins,
     Challenges,
@@ -35,6 +36,7 @@ impl Area {
             Self::Resume => "resume",
             Self::Files => "files",
             Self::Outputs => "outputs",
+            Self::BackgroundOutputs => "background-outputs",
             Self::Skills => "skills",
             Self::Logins => "logins",
             Self::Challenges => "challenges",
@@ -53,9 +55,13 @@ impl Area {
     pub(super) fn folder(self, home: &Home) -> PathBuf {
         match self {
             Self::Keys => home.data.clone(),
-            Self::Sessions | Self::Resume | Self::Files | Self::Challenges | Self::Runs | Self::RunIndex => {
-                home.cache.join(self.name())
-            }
+            Self::Sessions
+            | Self::Resume
+            | Self::Files
+            | Self::BackgroundOutputs
+            | Self::Challenges
+            | Self::Runs
+            | Self::RunIndex => home.cache.join(self.name()),
             _ => home.data.join(self.name()),
         }
     }

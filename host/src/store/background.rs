@@ -5,8 +5,10 @@
 //! | `Background` | `ID-OWNER` | [`Submission`], then [`Line`]s. Whoever claims it runs it. |
 //! | `Timers` | `TIME-ID-OWNER-NONCE` | Nothing. From that time on, the run is to be looked at. |
 //! | `Approvals` | `ID-OWNER` | The [`PendingApproval`]. |
-//! | `Signals` | `ID-CALL`, `ID-tool-HASH` | A [`Verdict`]. |
+//! | `Signals` | `ID-CALL`, `ID-tool-HASH`, `ID-refused-HASH-CALL` | A [`Verdict`]. |
 //! | `Signals` | `cancel-ID` | Nothing. |
+
+use std::collections::BTreeMap;
 
 use anyhow::Context;
 use jiff::Timestamp;
@@ -34,6 +36,9 @@ pub(crate) struct Submission {
     pub read_only: bool,
     /// `traceparent` and `tracestate`.
     pub trace_context: Option<(String, Option<String>)>,
+    /// A hash of what each server's name stood for.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub servers: BTreeMap<String, String>,
 }
 
 #[derive(Serialize, Deserialize)]

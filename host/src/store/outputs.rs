@@ -7,10 +7,18 @@ use super::{Area, Bounds, Collection, Names, Put, REPLICA_LAG, Store};
 use crate::util::disk;
 
 const BOUNDS: Bounds = Bounds { count: 2000, bytes: 64 << 20, age: Duration::from_hours(1) };
+/// A background run's result may be read much later, and after a restart.
+const LASTING_BOUNDS: Bounds = Bounds { count: 2000, bytes: 1 << 30, age: Duration::from_hours(7 * 24) };
 
+/// For output that another replica is still storing.
+const MAX_RETRIES: usize = 10;
+
+#[derive(Clone)]
 pub(crate) struct Outputs {
     here: Collection,
     for_replicas: Option<Collection>,
+    of_background_runs: Collection,
+    is_lasting: bool,
 }
 
 impl Outputs {
@@ -18,36 +26,49 @@ impl Outputs {
         Self {
             here: store.in_memory(Area::Outputs),
             for_replicas: store.is_shared().then(|| store.collection(Area::Outputs)),
+            of_background_runs: store.collection(Area::BackgroundOutputs),
+            is_lasting: false,
         }
     }
 
-    /// Does not wait for a shared store.
-    pub fn put(&self, handle: &str, json: Vec<u8>) {
-        let keep = |place: &Collection, handle: &str, json: &[u8]| {
-            place.put(handle, json, Put::Cache).and_then(|_| place.prune(BOUNDS))
+    pub fn lasting(&self) -> Self {
+        Self { is_lasting: true, ..self.clone() }
+    }
+
+    /// Gives for how long it is kept. Only a background run waits for a shared store.
+    pub fn put(&self, handle: &str, json: Vec<u8>) -> &'static str {
+        let keep = |place: &Collection, bounds, handle: &str, json: &[u8]| {
+            place.put(handle, json, Put::Cache).and_then(|_| place.prune(bounds))
         };
-        keep(&self.here, handle, &json).ok();
+        if self.is_lasting
+            && disk::blocking(|| keep(&self.of_background_runs, LASTING_BOUNDS, handle, &json)).is_ok()
+        {
+            return "week";
+        }
+        keep(&self.here, BOUNDS, handle, &json).ok();
         if let Some(shared) = self.for_replicas.clone() {
             let handle = handle.to_owned();
-            tokio::task::spawn_blocking(move || keep(&shared, &handle, &json));
+            tokio::task::spawn_blocking(move || keep(&shared, BOUNDS, &handle, &json));
         }
+        "hour"
     }
 
     pub fn get(&self, handle: &str) -> io::Result<Option<Vec<u8>>> {
-        let read = |place: &Collection| {
+        let read = |place: &Collection, bounds: Bounds| {
             let mut listed = place.list(Names { prefix: handle, limit: Some(1), ..Names::default() })?;
-            listed.retain(|item| item.name == handle && item.age <= BOUNDS.age);
+            listed.retain(|item| item.name == handle && item.age <= bounds.age);
             Ok(place.read(listed)?.pop().map(|(_, json)| json))
         };
-        match (read(&self.here)?, &self.for_replicas) {
-            (None, Some(shared)) => disk::blocking(|| match read(shared)? {
-                None => {
-                    std::thread::sleep(REPLICA_LAG);
-                    read(shared)
-                }
-                found => Ok(found),
-            }),
-            (found, _) => Ok(found),
-        }
+        let shared = || self.for_replicas.as_ref().and_then(|shared| read(shared, BOUNDS).transpose());
+        let a_little_later = || {
+            self.for_replicas.as_ref()?;
+            (0..MAX_RETRIES).find_map(|_| (std::thread::sleep(REPLICA_LAG), shared()).1)
+        };
+        let elsewhere = || {
+            shared()
+                .or_else(|| read(&self.of_background_runs, LASTING_BOUNDS).transpose())
+                .or_else(a_little_later)
+        };
+        read(&self.here, BOUNDS).transpose().or_else(|| disk::blocking(elsewhere)).transpose()
     }
 }

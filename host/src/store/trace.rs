@@ -89,6 +89,9 @@ pub struct RecordedServer {
     /// What it wants a model to know.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub instructions: Option<String>,
+    /// The URLs that it granted, if it was a `fetch` entry.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub urls: Vec<String>,
     /// It may have had more tools than these.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub partial: bool,

@@ -1,5 +1,8 @@
 //! A failed request. It is a value that a script can catch, unlike a spent budget.
 
+/// In a message, what follows this is from a server's own log.
+pub(crate) const STDERR_HEADING: &str = "\nThe end of its stderr:\n";
+
 /// What a script sees as a `ToolError`.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{message}")]

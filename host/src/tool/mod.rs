@@ -18,6 +18,7 @@ use serde_json::{Map, Value};
 
 pub(crate) use self::caller::Nobody;
 pub use self::caller::{Approval, ApprovalRequest, Browser, Caller};
+pub(crate) use self::failure::STDERR_HEADING;
 pub use self::failure::{Failure, FailureKind};
 pub(crate) use self::returns::Returns;
 pub use self::roots::Roots;

@@ -8,6 +8,7 @@ use crate::util::units::count;
 const MAX_SEARCH_BYTES: usize = 16 * 1024;
 const MAX_LIST_BYTES: usize = 8 * 1024;
 const MAX_INFO_BYTES: usize = 48 * 1024;
+const MAX_SERVERS_BYTES: usize = 1024;
 const MAX_PROBLEM_BYTES: usize = 600;
 const MAX_PROBLEMS: usize = 8;
 /// For the instructions of all the servers in one search.
@@ -27,6 +28,16 @@ pub(super) fn matches(query: &Query, found: &Found) -> String {
         parts.push(format!(
             "{shown} of {} shown. For others, narrow `query` or `server`, or {more}.",
             found.total
+        ));
+    }
+    if let Some(servers) = found.servers.as_ref().filter(|servers| !servers.is_empty()) {
+        let listed = servers.iter().map(|(server, tools)| format!("{server} ({tools})"));
+        let listed: Vec<String> = within(MAX_SERVERS_BYTES, listed).collect();
+        let more = if listed.len() < servers.len() { " and more" } else { "" };
+        let warning = if shown > 0 { "These are only weak matches. " } else { "" };
+        parts.push(format!(
+            "{warning}To browse a server's tools, give `server` and no `query`: {}{more}.",
+            listed.join(", ")
         ));
     }
     if shown > 0 && !has_signatures {

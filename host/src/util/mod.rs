@@ -2,6 +2,7 @@
 //!
 //! The binary compiles this folder too, so that none of it has to be in the library's API.
 
+pub(crate) mod allocator;
 pub(crate) mod diff;
 pub(crate) mod disk;
 pub(crate) mod document;

@@ -108,7 +108,7 @@ fn nothing_is_filled_in_from_a_server_whose_data_has_changed() {
     let project = recorded(&["await servers.test.pid({});", WRITE], json!({"readOnlyTools": ["test.pid"]}));
     project.write("attempts/task/a.js", &[NEW_READ, WRITE].concat());
     assert_has(
-        &grade(&project, &["--fill"])["cases"][0]["failures"].to_string(),
+        &grade(&project, &["--fill"])["cases"][0]["unanswered"].to_string(),
         "no longer answers as it did",
     );
 }
@@ -140,7 +140,7 @@ fn a_checker_judges_what_the_keys_cannot() {
             (&[REWORDED, "throw new Error('that answer is not to my write')"], "inconclusive"),
         ],
     );
-    for broken in ["def (", "[]"] {
+    for broken in ["def (", "[]", "def check(run):\n    return False"] {
         project.write("suite/notes.py", broken);
         let ran = project.cli(&["eval", "suite", "--min-pass", "0"]).exits(1);
         assert_has(&ran.stdout, "the checker `");
@@ -202,13 +202,14 @@ fn an_agent_works_offline_and_is_graded() {
         assert_has(&server.execute("python", "await servers.test.echo(page=1)").ok(), "page");
         assert_eq!(server.execute("typescript", last).text.contains("has no answer"), last == NEW_READ);
     }
+    std::fs::create_dir(project.path("attempts/task/d")).unwrap();
     let outcomes: Vec<_> = grade(&project, &[])["cases"]
         .as_array()
         .unwrap()
         .iter()
         .map(|case| case["outcome"].clone())
         .collect();
-    assert_eq!(outcomes, ["pass", "fail", "inconclusive"]);
+    assert_eq!(outcomes, ["pass", "fail", "inconclusive", "fail"]);
     assert_eq!(project.writes().len(), 1);
 }
 
@@ -218,4 +219,52 @@ fn a_trace_with_no_tool_list_can_be_served() {
     let mut server =
         project.serve(&["--replay", repo("fixtures/eval/revenue.trace.jsonl").to_str().unwrap()]);
     assert_has(&server.call("list_mcp_tools", json!({})).ok(), "read_text_file");
+}
+
+#[test]
+fn a_read_gets_no_answer_from_writes_in_another_order_or_under_way() {
+    let project = recorded(&[WRITE, WRONG, READ], json!({}));
+    assert_outcomes(&project, &[], &[(&[WRONG, WRITE], "pass"), (&[WRONG, WRITE, READ], "inconclusive")]);
+    let project =
+        recorded(&["await Promise.all([servers.test.count({}), servers.test.echo({page: 1})])"], json!({}));
+    assert_outcomes(&project, &[], &[(&["await servers.test.count({});", READ], "inconclusive")]);
+}
+
+#[test]
+fn a_suite_with_a_trace_of_version_1_may_still_reorder_its_calls() {
+    let project = recorded(&[READ, WRITE], json!({}));
+    project.write("suite/task.js", &[WRITE, READ].concat());
+    project.cli(&["eval", "suite"]).exits(3);
+    project.write(
+        "suite/task.trace.jsonl",
+        &project.read("suite/task.trace.jsonl").replacen(r#""version":2"#, r#""version":1"#, 1),
+    );
+    assert_has(&project.cli(&["eval", "suite"]).exits(0).stdout, "other side of a write");
+}
+
+#[test]
+fn fetches_are_graded_and_filled_in_but_no_write_goes_to_a_remote_server() {
+    let api = crate::support::Api::start();
+    api.configure(json!({"web": {"fetch": api.origin, "methods": ["GET", "PUT"]}}), json!({}));
+    let fetch = |body: &str, method: &str| {
+        format!("await fetch('{}/reply?body={body}', {{method: '{method}'}});", api.origin)
+    };
+    let (read, new_read, write) = (fetch("a", "GET"), fetch("b", "GET"), fetch("c", "PUT"));
+    add_case(&api.project, "task.js", &format!("{read}{write}"), json!({}));
+    api.project.cli(&["eval", "suite", "--record"]).exits(0);
+    let attempts: [(&[&str], _); 3] =
+        [(&[&new_read, &write], "pass"), (&[&fetch("d", "PUT")], "fail"), (&[&write, &read], "inconclusive")];
+    assert_outcomes(&api.project, &["--fill"], &attempts);
+    assert_outcomes(&api.project, &["--fill-writes"], &attempts);
+    assert_eq!(api.requests().iter().filter(|request| request["method"] == "PUT").count(), 1);
+}
+
+#[test]
+fn an_agent_that_works_offline_changes_no_folder_and_no_skill() {
+    let project = recorded(&[READ], json!({}));
+    project.write("home/data/kept.txt", "kept");
+    project.configure(json!({"dirs": ["data:/data:rw"]}));
+    let mut server = project.serve(&["--replay", "suite/task.case.json"]);
+    server.execute("javascript", "require('fs').rmSync('/data/kept.txt')").error();
+    server.execute("javascript", "await mcp.saveSkill('hint', 'export {}', 'x')").error();
 }

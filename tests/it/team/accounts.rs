@@ -59,3 +59,14 @@ fn each_user_has_a_process_with_their_own_variables() {
     let logs = ["ann.jsonl", "bo.jsonl", "shared.jsonl"].map(|name| scene.json_lines(name));
     assert_eq!(json!(logs), json!([[1], [2], []]));
 }
+
+#[test]
+fn a_logout_ends_the_access_of_a_server_that_is_running() {
+    let scene = Scene::new(json!({}));
+    let _remote = crate::upstreams::remote(&scene, &["--oauth", "3600"]);
+    stdout_of(scene.wasm_exec(&["login", "test"]).env("BROWSER", repo("fixtures/upstream/browser.py")));
+    let site = Site::open(scene.server());
+    assert_eq!(site.execute("await servers.test.echo({})")["ok"], true);
+    assert_eq!(site.ask("", "DELETE /servers/test/login", Value::Null).json()["had_login"], true);
+    assert_has(&site.execute("await servers.test.echo({})")["error"].to_string(), "login");
+}

@@ -42,7 +42,7 @@ export function serverCard({ name, tools, problem, status, per_user, can_log_in 
         "div",
         "actions",
         action("Log in", () => logIn(name), "small"),
-        action("Log out", () => logOut(name, per_user), "small"),
+        action("Log out", () => logOut(name), "small"),
       ),
   );
 }
@@ -82,12 +82,9 @@ async function logIn(name) {
 
 /**
  * @param {string} name
- * @param {boolean} isPerUser
  */
-async function logOut(name, isPerUser) {
+async function logOut(name) {
   const { had_login: hadLogin } = await request(loginPath(name), { method: "DELETE" });
-  if (!hadLogin) announce(`There was no login to ${name}.`);
-  else if (isPerUser) announce(`You are logged out of ${name}.`);
-  else announce(`The login to ${name} is deleted. An open connection can use it until its token expires.`);
+  announce(hadLogin ? `You are logged out of ${name}.` : `There was no login to ${name}.`);
   refreshNow();
 }

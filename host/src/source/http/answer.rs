@@ -1,6 +1,7 @@
 //! A response as an MCP tool result, with `status` and `headers` beside its `content`.
 
 use base64::prelude::*;
+use encoding_rs::{Encoding, UTF_8, WINDOWS_1252};
 use mime::Mime;
 use reqwest::header::{CONTENT_TYPE, HeaderMap, LOCATION, RETRY_AFTER};
 use reqwest::{Response, StatusCode};
@@ -38,15 +39,24 @@ impl Answer {
     }
 
     /// The body as it came: text if it is UTF-8, or else base64.
-    pub fn into_exact_result(mut self, is_error: bool) -> Value {
+    pub fn into_exact_result(self, is_error: bool) -> Value {
         let (mut result, media_type) = (self.envelope(is_error), self.media_type_name());
-        let block = match String::from_utf8(std::mem::take(&mut self.body)) {
-            Ok(text) if text.is_empty() => return result,
-            Ok(text) => Value::from_iter([("type", "text".to_owned()), ("text", text)]),
-            Err(error) => {
-                let blob = BASE64_STANDARD.encode(error.as_bytes());
-                json!({"type": "resource", "resource": {"uri": self.url.as_str(), "mimeType": media_type, "blob": blob}})
+        let encoding = Encoding::for_bom(&self.body).map(|(encoding, _)| encoding).or(self.encoding());
+        let as_blob = |bytes: &[u8]| {
+            let mut resource = json!({"uri": self.url.as_str(), "mimeType": media_type, "blob": BASE64_STANDARD.encode(bytes)});
+            // It lets the broker read the text, to take credentials and personal data out.
+            if self.media_type().is_some_and(|media_type| is_json(&media_type) || is_text(&media_type)) {
+                resource["charset"] =
+                    encoding.filter(|encoding| *encoding != UTF_8).unwrap_or(WINDOWS_1252).name().into();
             }
+            json!({"type": "resource", "resource": resource})
+        };
+        let block = match str::from_utf8(&self.body) {
+            Ok("") => return result,
+            Ok(text) if encoding.is_none_or(Encoding::is_ascii_compatible) => {
+                json!({"type": "text", "text": text})
+            }
+            _ => as_blob(&self.body),
         };
         result["content"] = vec![block].into();
         result
@@ -115,14 +125,16 @@ impl Answer {
         self.media_type().unwrap_or(mime::APPLICATION_OCTET_STREAM).essence_str().to_owned()
     }
 
+    fn encoding(&self) -> Option<&'static Encoding> {
+        Encoding::for_label(self.media_type()?.get_param(mime::CHARSET)?.as_str().as_bytes())
+    }
+
     fn text(&self, is_json: bool) -> Option<String> {
         let media_type = self.media_type();
         if !is_json && media_type.as_ref().is_some_and(|media_type| !is_text(media_type)) {
             return None;
         }
-        let charset = media_type.as_ref().and_then(|media_type| media_type.get_param(mime::CHARSET));
-        let encoding = charset.and_then(|label| encoding_rs::Encoding::for_label(label.as_str().as_bytes()));
-        let (text, _, is_malformed) = encoding.unwrap_or(encoding_rs::UTF_8).decode(&self.body);
+        let (text, _, is_malformed) = self.encoding().unwrap_or(UTF_8).decode(&self.body);
         (!is_malformed).then(|| text.into_owned())
     }
 }

@@ -4,7 +4,9 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
-use reqwest::header::{AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderValue, LINK, LOCATION, SET_COOKIE, VIA};
+use reqwest::header::{
+    AUTHORIZATION, CONTENT_LENGTH, CONTENT_TYPE, HeaderMap, HeaderValue, LINK, LOCATION, SET_COOKIE, VIA,
+};
 use reqwest::{Client, Method, StatusCode, redirect};
 use url::{Url, form_urlencoded};
 
@@ -169,6 +171,12 @@ impl Endpoint {
         max_bytes: usize,
     ) -> Result<Answer, Failure> {
         let (mut url, mut headers) = (request.url.clone(), request.headers.clone());
+        // Without it many servers answer 411.
+        if matches!(request.body, Body::Empty)
+            && [Method::POST, Method::PUT, Method::PATCH].contains(&request.method)
+        {
+            headers.insert(CONTENT_LENGTH, 0.into());
+        }
         if reach.credentials {
             headers.extend(net::secret_headers(&self.remote)?);
             for (name, value) in &self.remote.query {
@@ -242,19 +250,32 @@ impl Endpoint {
         }
         let links = answer.headers.iter_mut().filter(|(name, _)| [LINK, LOCATION].contains(name));
         for (_, link) in links {
-            let mut text = String::from_utf8_lossy(link.as_bytes()).into_owned();
-            for (name, value) in &self.remote.query {
-                let pair = form_urlencoded::Serializer::new(String::new())
-                    .append_pair(name, value.expose())
-                    .finish();
-                text = text
-                    .replace(&format!("&{pair}"), "")
-                    .replace(&format!("?{pair}&"), "?")
-                    .replace(&format!("?{pair}"), "");
-            }
+            let text = self.without_query_keys(&String::from_utf8_lossy(link.as_bytes()), "");
             *link = HeaderValue::try_from(text).unwrap_or_else(|_| link.clone());
         }
+        if let (false, Ok(text)) = (self.remote.query.is_empty(), str::from_utf8(&answer.body)) {
+            answer.body = self.without_query_keys(text, r#"https?:[^\s"<>]*?"#).into();
+        }
         answer
+    }
+
+    /// In each link whose start matches the pattern.
+    fn without_query_keys(&self, text: &str, start: &str) -> String {
+        let pairs = self.remote.query.iter().map(|(name, value)| {
+            form_urlencoded::Serializer::new(String::new()).append_pair(name, value.expose()).finish()
+        });
+        pairs.fold(text.to_owned(), |text, pair| {
+            let pattern =
+                regex::Regex::new(&format!(r"({start}[?&]){}(&|[^\w%.~+-]|$)", regex::escape(&pair)));
+            let rest = |found: &regex::Captures| {
+                if &found[2] == "&" {
+                    found[1].to_owned()
+                } else {
+                    format!("{}{}", &found[1][..found[1].len() - 1], &found[2])
+                }
+            };
+            pattern.map_or(text.clone(), |pattern| pattern.replace_all(&text, rest).into_owned())
+        })
     }
 }
 

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use reqwest::Method;
-use reqwest::header::{CONTENT_LENGTH, CONTENT_TYPE, HeaderMap, HeaderValue};
+use reqwest::header::{CONTENT_TYPE, HeaderMap, HeaderValue};
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 use url::Url;
@@ -85,10 +85,6 @@ impl FetchServer {
                 Body::Bytes(value.to_string().into())
             }
         };
-        // Without it many servers answer 411.
-        if matches!(body, Body::Empty) && [Method::POST, Method::PUT, Method::PATCH].contains(&method) {
-            headers.insert(CONTENT_LENGTH, 0.into());
-        }
         // A script did not choose these, and could not act on a refusal.
         for name in self.endpoint.remote.headers.keys().map(|name| headers::fold(name)) {
             let value = headers.get(&name).and_then(|value| value.to_str().ok());

@@ -22,7 +22,7 @@ use super::tool_cache::ToolCache;
 use super::{Shared, lock, stdio, unavailable};
 use crate::config::{Remote, RemoteProtocol, ServerConfig, Transport};
 use crate::source::{State, Status};
-use crate::tool::{Caller, Failure, FailureKind, Roots, Tools};
+use crate::tool::{Caller, Failure, FailureKind, Roots, STDERR_HEADING, Tools};
 
 /// For the handshake and the first tool list together, unless the entry says otherwise.
 const START_TIMEOUT: Duration = Duration::from_secs(30);
@@ -369,7 +369,7 @@ impl Upstream {
         if failure.kind == FailureKind::Unavailable {
             let stderr = lock(&self.life).tail.text();
             if !stderr.is_empty() {
-                message += &format!("\nThe end of its stderr:\n{stderr}");
+                message += &format!("{STDERR_HEADING}{stderr}");
             }
         }
         Failure { message, ..failure }

@@ -7,7 +7,7 @@ mod keyring;
 mod loopback;
 
 use std::sync::{Arc, Mutex};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use jiff::{SignedDuration, Timestamp};
 use reqwest::header::{ACCEPT, CONTENT_TYPE};
@@ -25,6 +25,8 @@ use crate::tool::{Failure, Secret};
 use crate::util::sync::lock;
 
 const REFRESH_TIMEOUT: Duration = Duration::from_secs(20);
+const SHARED_CHECK_INTERVAL: Duration = Duration::from_secs(1);
+const MAX_CHECK_WAIT: Duration = Duration::from_millis(250);
 const MAX_TOKEN_RESPONSE_BYTES: usize = 1 << 20;
 
 /// A token is renewed this long before it expires, or halfway through its life if that is later.
@@ -34,6 +36,7 @@ const EXPIRY_MARGIN: SignedDuration = SignedDuration::from_secs(30);
 pub(super) struct Credentials {
     store: Arc<SavedLogin>,
     grant: Mutex<Option<Login>>,
+    checked_at: Mutex<Instant>,
     keyring: Arc<Keyring>,
 }
 
@@ -57,8 +60,12 @@ impl Tokens {
 
 impl Credentials {
     pub fn open(url: &Url, keyring: &Arc<Keyring>) -> Result<Arc<Self>, Failure> {
-        let credentials =
-            Self { store: keyring.login_to(url), grant: Mutex::default(), keyring: keyring.clone() };
+        let credentials = Self {
+            store: keyring.login_to(url),
+            grant: Mutex::default(),
+            checked_at: Instant::now().into(),
+            keyring: keyring.clone(),
+        };
         // Most servers need no login, and must work while a shared store is down. One that does asks again.
         credentials
             .reload()
@@ -71,10 +78,28 @@ impl Credentials {
     }
 
     pub async fn access_token(self: &Arc<Self>) -> Option<Secret> {
+        self.notice_logout().await;
         let grant = lock(&self.grant).clone()?;
         let (renewable, token) = (grant.is_due() && grant.refresh_token.is_some(), Some(grant.access_token));
         // If renewing fails, the old token may have a little life left, and the server will say so if not.
         if renewable { self.renew(token.clone()).await.unwrap_or(token) } else { token }
+    }
+
+    /// A shared store is asked only now and then, and not waited for long, so that calls work while it is down.
+    async fn notice_logout(self: &Arc<Self>) {
+        if !self.exists()
+            || self.store.is_shared() && lock(&self.checked_at).elapsed() < SHARED_CHECK_INTERVAL
+        {
+            return;
+        }
+        *lock(&self.checked_at) = Instant::now();
+        let credentials = self.clone();
+        let check = tokio::task::spawn_blocking(move || {
+            if let Ok(None) = credentials.store.load() {
+                lock(&credentials.grant).take();
+            }
+        });
+        tokio::time::timeout(MAX_CHECK_WAIT, check).await.ok();
     }
 
     /// A token other than `stale`, or `None` if only a new login would give one.

@@ -141,6 +141,16 @@ impl<'a> Schemas<'a> {
                 ("additionalProperties", Value::Bool(_)) if !keywords.contains_key("patternProperties") => {
                     Some(value.clone())
                 }
+                // Unquoted in YAML, `1.10` has become another number, and its text is lost.
+                ("default" | "const", Value::Number(_) | Value::Bool(_)) if schema["type"] == "string" => {
+                    None
+                }
+                ("enum", Value::Array(listed))
+                    if schema["type"] == "string"
+                        && listed.iter().any(|one| one.is_number() || one.is_boolean()) =>
+                {
+                    None
+                }
                 _ => self.plain_keyword(key, value),
             };
             copy.extend(value.map(|value| (key.clone(), value)));

@@ -16,7 +16,12 @@ pub(super) fn escape(text: &str) -> String {
 }
 
 pub(super) fn text_of(value: &Value) -> String {
-    value.as_str().map_or_else(|| value.to_string(), Into::into)
+    match value {
+        Value::String(text) => text.clone(),
+        // Python's `10 / 2` passes for an integer, and must read as one.
+        Value::Number(number) => number.as_str().strip_suffix(".0").unwrap_or(number.as_str()).to_owned(),
+        other => other.to_string(),
+    }
 }
 
 /// For a path.

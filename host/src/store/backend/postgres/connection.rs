@@ -53,6 +53,23 @@ impl Address {
             Url::parse(text).ok().filter(|url| url.scheme().starts_with("postgres")).context(FORM)?;
         let mut options: HashMap<String, String> = url.query_pairs().into_owned().collect();
         let (mode, root_certificates) = (options.remove("sslmode"), options.remove("sslrootcert"));
+        if let Some(option) = options.keys().find(|option| option.starts_with("ssl")) {
+            anyhow::bail!(
+                "`wasmExec.store` has `{option}`, and only `sslmode` and `sslrootcert` are supported"
+            );
+        }
+        ensure!(
+            mode.as_deref().is_none_or(|mode| [
+                "disable",
+                "allow",
+                "prefer",
+                "require",
+                "verify-ca",
+                "verify-full"
+            ]
+            .contains(&mode)),
+            "the `sslmode` of `wasmExec.store` must be `disable` or `verify-full`"
+        );
         let others: Vec<&str> = url
             .query()
             .unwrap_or_default()
@@ -62,7 +79,8 @@ impl Address {
         let others = others.join("&");
         url.set_query((!others.is_empty()).then_some(&others));
         let mut address = Self { config: url.as_str().parse().ok().context(FORM)?, root_certificates };
-        let is_plain = mode.map_or(address.is_local(), |mode| mode == "disable");
+        let is_plain =
+            mode.map_or(address.is_local() && address.root_certificates.is_none(), |mode| mode == "disable");
         address.config.ssl_mode(if is_plain { SslMode::Disable } else { SslMode::Require });
         address.config.connect_timeout(CONNECT_TIMEOUT).application_name("wasm-exec");
         Ok(address)
@@ -184,11 +202,15 @@ impl Connection {
 fn unreachable(error: impl std::error::Error + 'static) -> io::Error {
     let causes = std::iter::successors(Some(&error as &dyn std::error::Error), |error| error.source());
     let cause = causes.last().map(ToString::to_string).unwrap_or_default();
-    let is_about_tls = cause.contains("TLS") || cause.contains("certificate");
-    let hint = if is_about_tls {
-        "; add `sslrootcert=FILE` to its address, or on a trusted network `sslmode=disable`"
-    } else {
-        ""
-    };
+    let hints = [
+        ("not valid for name", "; use a host name that its certificate has"),
+        (
+            "CaUsedAsEndEntity",
+            "; give it a certificate that is signed by an authority, and is not itself one",
+        ),
+        ("certificate", "; name its authority's certificate with `sslrootcert=FILE` in its address"),
+        ("TLS", "; turn on its TLS, or on a trusted network add `sslmode=disable` to its address"),
+    ];
+    let hint = hints.into_iter().find(|(sign, _)| cause.contains(sign)).unwrap_or_default().1;
     io::Error::other(format!("the store cannot be reached: {cause}{hint}"))
 }
