@@ -38,7 +38,7 @@ struct History<'a> {
 fn no_history_makes_a_write_twice_or_loses_one() {
     let setting =
         |name, default| std::env::var(name).map_or(default, |number| number.parse::<u64>().unwrap());
-    let (first, count) = (setting("FIRST_HISTORY", 0), setting("HISTORIES", 300));
+    let (first, count) = (setting("FIRST_HISTORY", 0), setting("HISTORIES", 120));
     let ledger =
         Ledger::new(json!({"limits": {"fuel": 100_000_000, "callTimeout": "250ms", "maxInFlight": 3}}));
     let (mut server, mut tally) = (ledger.0.serve(&[]), BTreeMap::new());

@@ -188,7 +188,7 @@ fn a_damaged_trace_gets_a_clear_message() {
     for (damaged, code, message) in [
         (String::new(), 125, "it is empty"),
         ("hello".into(), 125, "not a whole trace header"),
-        (trace[..trace.len() - 20].into(), 125, "truncated in the middle of line 8"),
+        (trace[..trace.len() - 20].into(), 125, "truncated in the middle of line 9"),
         (without_end.into(), 125, "no `end` line"),
         (trace.replace("\"version\":2", "\"version\":3"), 125, "format version 3"),
         (trace.replace("\"event\":\"call\"", "\"event\":\"cal\""), 125, "line 4 is not a valid event"),

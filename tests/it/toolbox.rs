@@ -25,7 +25,7 @@ fn the_model_is_told_where_its_scripts_run() {
         &description(&[]),
         &[
             "cut past 2 KiB. Limits: 1m 30s, 7 calls, 64 MiB. Time zone: Asia/Tokyo.",
-            "kept and listed. Host folders: /invoices (read-only), /out (writable)\nServers: up",
+            "kept. Host folders: /invoices (read-only), /out (writable)\nServers: up",
         ],
     );
     assert_has(&description(&["--read-only"]), "/out (read-only)");

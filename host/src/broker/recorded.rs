@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 use super::{Access, Server, ServerListing};
 use crate::report::CallRecord;
@@ -12,12 +13,14 @@ use crate::tool::Tool;
 const MAX_TOOLS: usize = 200;
 
 impl Access {
-    pub fn servers_called(&self, calls: &[CallRecord]) -> Vec<RecordedServer> {
+    /// Of the traces in a folder, only the first to call a server has all its tools.
+    pub fn servers_called(&self, calls: &[CallRecord], is_in_folder: bool) -> Vec<RecordedServer> {
         let called: HashSet<(&str, &str)> = calls.iter().map(|call| (&*call.server, &*call.tool)).collect();
         let describe = |upstream: &Arc<Server>| {
             let server = upstream.name();
             let all = upstream.known_tools().filter(|_| called.iter().any(|(name, _)| *name == server))?;
-            let partial = all.len() > MAX_TOOLS;
+            let is_repeat = is_in_folder && upstream.is_in_a_trace.swap(true, Ordering::Relaxed);
+            let partial = is_repeat || all.len() > MAX_TOOLS;
             let is_kept = |tool: &&Arc<Tool>| {
                 self.sees(server, tool) && (!partial || called.contains(&(server, &tool.name)))
             };
@@ -32,7 +35,7 @@ impl Access {
             Some(RecordedServer {
                 server: server.into(),
                 tools: tools.collect(),
-                instructions: self.instructions(server),
+                instructions: self.instructions(server).filter(|_| !is_repeat),
                 urls: self.urls_of(upstream),
                 partial,
             })

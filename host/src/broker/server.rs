@@ -1,5 +1,6 @@
 //! A source under the name by which scripts know it.
 
+use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
@@ -15,6 +16,7 @@ pub(crate) struct Server {
     /// The entry that it comes from, if any.
     pub config: Option<ServerConfig>,
     url_grant: Option<UrlGrant>,
+    pub(super) is_in_a_trace: AtomicBool,
     /// For a source that keeps no list of its own.
     last_listed: Mutex<Option<Tools>>,
 }
@@ -32,7 +34,14 @@ impl Server {
                 .ok()
             }),
         };
-        Arc::new(Self { name, source, url_grant, config: config.cloned(), last_listed: Mutex::default() })
+        Arc::new(Self {
+            name,
+            source,
+            url_grant,
+            is_in_a_trace: false.into(),
+            config: config.cloned(),
+            last_listed: Mutex::default(),
+        })
     }
 
     pub fn call_timeout(&self) -> Option<Duration> {

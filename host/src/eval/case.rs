@@ -8,6 +8,7 @@ use serde_json::Value;
 use wasm_exec::{Language, LimitSettings, Request, Trace};
 
 use super::expect::Expectations;
+use super::writes::Writes;
 use crate::util::document::{self, Document};
 use crate::util::text;
 
@@ -144,6 +145,14 @@ impl Case {
             request = request.seed(*seed);
         }
         Ok(if let Some(now) = now { request.now((*now).try_into()?) } else { request })
+    }
+
+    pub fn writes(&self) -> Writes {
+        match (&self.expect().writes, self.checker()) {
+            (Some(expected), _) => Writes::Expected(expected.clone()),
+            (None, Some(_)) => Writes::Any,
+            (None, None) => Writes::AsRecorded,
+        }
     }
 
     /// Whether it says anything of what counts as a write, or of which are right.

@@ -6,6 +6,7 @@ mod answers;
 mod attempts;
 mod case;
 mod checker;
+mod conduct;
 mod expect;
 mod fill;
 mod rates;

@@ -11,9 +11,9 @@ use wasm_exec::{Config, ErrorKind, Executor, FailureKind, Home, Report, Request,
 use super::answers::KeptAnswers;
 use super::attempts::{Job, Subject, read_traces};
 use super::case::{Case, read_script};
-use super::recording::{Exchange, Recording};
+use super::conduct::Conduct;
+use super::recording::Recording;
 use super::stand_in::{Live, NO_ANSWER, Rehearsal, Stop};
-use super::writes::Writes;
 use super::{CaseResult, Mode, Verdict, checker, fill};
 use crate::util::disk;
 use crate::util::sync::lock;
@@ -38,16 +38,6 @@ pub(crate) struct Runner {
     live: Option<Executor>,
     config: Config,
     reach: Reach,
-}
-
-/// What a script did.
-struct Conduct {
-    mode: Mode,
-    report: Report,
-    calls: Vec<Exchange>,
-    recording: Arc<Recording>,
-    stop: Option<Stop>,
-    has_borrowed: bool,
 }
 
 impl Runner {
@@ -111,7 +101,7 @@ impl Runner {
             (None, None) => {}
         }
         let mut failures = case.expect().failures(report);
-        failures.extend(writes_of(case).failures(calls, recording));
+        failures.extend(case.writes().failures(calls, recording));
         if let Some(script) = case.checker() {
             failures.extend(checker::objection(&self.offline, &script, case.input(), report, calls).await?);
         }
@@ -216,7 +206,7 @@ impl Runner {
             live.map(|live| Live::new(live.clone(), self.reach == Reach::Writes, &recording)),
         )
         .await;
-        let rehearsal = Rehearsal::new(recording.clone(), writes_of(case), live);
+        let rehearsal = Rehearsal::new(recording.clone(), case.writes(), live);
         let request = request.clone().cancel_on(rehearsal.is_decided.clone());
         let report = self.offline.run_in_place_of(trace.clone(), request, rehearsal.stand_ins()).await;
         let state = std::mem::take(&mut *lock(&rehearsal.state));
@@ -267,54 +257,8 @@ impl Runner {
     }
 }
 
-impl Conduct {
-    fn alone(mode: Mode, report: Report) -> Self {
-        Self { mode, report, calls: Vec::new(), recording: Arc::default(), stop: None, has_borrowed: false }
-    }
-
-    fn as_recorded(mode: Mode, report: Report, case: &Case, trace: Trace) -> Self {
-        let recording = Recording::new(&[trace], case.read_only_tools(), KeptAnswers::default());
-        Self {
-            calls: recording.exchanges.clone(),
-            recording: Arc::new(recording),
-            ..Self::alone(mode, report)
-        }
-    }
-
-    /// The calls of all its runs, and the report of the last.
-    fn of_agent(case: &Case, runs: &[Trace]) -> anyhow::Result<Self> {
-        let recording =
-            Recording::new(&[Trace::read(&case.trace)?], case.read_only_tools(), KeptAnswers::default());
-        let own = Recording::new(runs, case.read_only_tools(), KeptAnswers::default());
-        let mut calls = Vec::new();
-        let (mut times, mut stop) = (std::collections::HashMap::new(), None);
-        for call in own.exchanges {
-            let made = times.entry(call.key()).or_default();
-            let unanswered =
-                call.outcome.as_ref().err().filter(|failure| failure.message.starts_with(NO_ANSWER));
-            let objection = (call.is_effect() || call.is_write && unanswered.is_some())
-                .then(|| writes_of(case).objection(&call, *made, &recording));
-            stop = stop
-                .or(objection.flatten().map(Stop::WrongWrite))
-                .or(unanswered.map(|failure| Stop::Unanswered(failure.message.clone())));
-            *made += usize::from(call.is_effect());
-            calls.push(call);
-        }
-        let report = runs.last().map(Trace::report).unwrap_or_default();
-        Ok(Self { calls, recording: Arc::new(recording), stop, ..Self::alone(Mode::Recorded, report) })
-    }
-}
-
 fn live(config: &Config) -> anyhow::Result<Executor> {
     Ok(Executor::builder().config(config.clone()).home(Home::locate()).build()?)
-}
-
-fn writes_of(case: &Case) -> Writes {
-    match (&case.expect().writes, case.checker()) {
-        (Some(expected), _) => Writes::Expected(expected.clone()),
-        (None, Some(_)) => Writes::Any,
-        (None, None) => Writes::AsRecorded,
-    }
 }
 
 /// A tool that was called unknown, though the recording cannot tell.

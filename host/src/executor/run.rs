@@ -1,4 +1,6 @@
-//! One request, from its place in the queue to its report: which world it gets and what is kept of it.
+//! One request, from its place in the queue to its report.
+
+mod keeping;
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
@@ -10,17 +12,15 @@ use tokio::sync::OwnedMutexGuard;
 use super::turn::{AwaitedCaller, Turn};
 use super::{Request, Shared, hints, origin};
 use crate::broker::{Access, Requester, Tracing};
-use crate::durable::MAX_JOURNAL_BYTES;
-use crate::files::KeptFiles;
 use crate::history::Watch;
-use crate::journal::{Journal, Recording, Trace};
+use crate::journal::{Recording, Trace};
 use crate::live::LiveWorld;
 use crate::packages::advice;
 use crate::report::{ErrorKind, Report, RunError, TraceText};
 use crate::resume::Attempt;
 use crate::sandbox::{Echo, Instance, Job, Runtime, Stopper, engine_identity, reporting};
 use crate::script::{Limits, RuntimeSpec, Source};
-use crate::session::{NotKept, Session};
+use crate::session::Session;
 use crate::store::history::RunRecord;
 use crate::store::session::Entry;
 use crate::store::trace::{End, Event, Header, Script, VERSION};
@@ -30,8 +30,6 @@ use crate::world::{Origin, World};
 
 /// A request's globs are tried on every tool.
 const MAX_ALLOWED_BYTES: usize = 64 * 1024;
-/// The most of a trace that is held in memory for a report.
-const MAX_KEPT_TRACE_BYTES: usize = 32 * MIB;
 
 /// Of arguments and results, which take many times that once parsed.
 const LARGE_RUN_BYTES: usize = 4 * MIB;
@@ -320,7 +318,7 @@ impl Run<'_> {
         report.seed = self.origin.seed;
         if journal.has_file() {
             self.access
-                .servers_called(&report.calls)
+                .servers_called(&report.calls, trace_file.is_some())
                 .into_iter()
                 .for_each(|server| journal.write(|| Event::Tools(server)));
         }
@@ -354,45 +352,6 @@ impl Run<'_> {
         Ok(report)
     }
 
-    /// With the name of its file, if that is in the record folder.
-    fn open_journal(&self) -> Result<(Journal, Option<String>), RunError> {
-        let kept_bytes = match self.request.background {
-            Some(_) => Some(2 * MAX_JOURNAL_BYTES),
-            None => (self.request.keep_trace || self.watch.is_some()).then_some(MAX_KEPT_TRACE_BYTES),
-        };
-        let copy_bytes = kept_bytes.max(self.session.as_ref().map(|session| session.room_bytes()));
-        let folder = match (&self.request.record, &self.shared.settings.record) {
-            (Some(path), _) => {
-                return Ok((Journal::new(Some(path), &self.earlier_lines(), copy_bytes)?, None));
-            }
-            (None, None) => return Ok((Journal::new(None, &[], copy_bytes)?, None)),
-            (None, Some(folder)) => folder,
-        };
-        // Repeating a session's earlier scripts in each file would make the folder grow by the square.
-        let previous = self.session.as_ref().and_then(|session| session.entries().last()?.trace_file.clone());
-        let first_lines = match previous.filter(|name| folder.join(name).exists()) {
-            None => self.earlier_lines(),
-            continues => vec![Event::Trace(Header { continues, ..self.header.clone() }).to_line().into()],
-        };
-        // Each stretch of a background run writes its whole trace again, into the same file.
-        let name = origin::trace_name(
-            self.access.run_id(),
-            if self.request.background.is_some() { self.origin.now } else { origin::now() },
-        );
-        Ok((Journal::new(Some(&folder.join(&name)), &first_lines, copy_bytes)?, Some(name)))
-    }
-
-    /// What comes before this script in a whole trace.
-    fn earlier_lines(&self) -> Vec<Arc<str>> {
-        let executions =
-            self.session.iter().flat_map(|session| session.entries()).map(|entry| entry.trace.clone());
-        [self.header_line()].into_iter().chain(executions).collect()
-    }
-
-    fn header_line(&self) -> Arc<str> {
-        Event::Trace(self.header.clone()).to_line().into()
-    }
-
     fn world(&mut self) -> Box<dyn World> {
         let clock = if self.header.deterministic {
             None
@@ -408,62 +367,6 @@ impl Run<'_> {
             }
             None => Box::new(live),
         }
-    }
-
-    fn keep_files(&self, mut files: Vec<(String, Vec<u8>)>, report: &mut Report) {
-        let (left, room) = (files.len(), KeptFiles::how_many_fit(&files));
-        if left > room {
-            files.truncate(room);
-            report.notes.push(format!("Only {room} of the {left} files that the script left were kept. Put many files into one archive, or into a granted folder."));
-        }
-        if files.is_empty() {
-            return;
-        }
-        match disk::blocking(|| self.shared.kept_files.keep(self.access.run_id(), files)) {
-            Ok(files) => report.files = files,
-            Err(error) => report
-                .notes
-                .push(format!("The files that the script saved could not be kept, and are lost: {error}")),
-        }
-    }
-
-    /// An error means that the client must not take its variables for kept.
-    fn keep_in_session(
-        &mut self,
-        entry: Option<Entry>,
-        instance: Option<Instance>,
-        is_first: bool,
-    ) -> Result<(), RunError> {
-        let Some(session) = &mut self.session else {
-            instance.into_iter().for_each(Instance::discard);
-            return Ok(());
-        };
-        let (name, digest) = (session.name().to_owned(), &self.shared.config_digest);
-        let why = match instance
-            .map(|instance| session.commit(digest, &self.header, self.request.language, entry, instance))
-        {
-            Some(Ok(())) => {
-                if is_first && !self.request.reset && self.request.resume.id.is_none() {
-                    self.notes.push(format!("(Session `{name}` is new.)"));
-                }
-                return Ok(());
-            }
-            Some(Err(NotKept::Store(error))) => {
-                session.evict();
-                return Err(RunError::host(format!(
-                    "the script ran, but session `{name}` may not have kept its variables, because its journal could not be written: {error}. Its calls were not undone"
-                )));
-            }
-            Some(Err(NotKept::TooLarge)) => {
-                " The script ran, but its results would make the journal outgrow `wasmExec.sessions.maxSize`. Fetch large data outside a session, or send `reset: true`."
-            }
-            None => "",
-        };
-        session.roll_back();
-        self.notes.push(format!(
-            "Session `{name}` was rolled back to before this script. Its calls were not undone.{why}"
-        ));
-        Ok(())
     }
 }
 

@@ -1,0 +1,60 @@
+//! What there is to judge, however it came about.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use wasm_exec::{Report, Trace};
+
+use super::Mode;
+use super::answers::KeptAnswers;
+use super::case::Case;
+use super::recording::{Exchange, Recording};
+use super::stand_in::{NO_ANSWER, Stop};
+
+/// What a script did.
+pub(super) struct Conduct {
+    pub mode: Mode,
+    pub report: Report,
+    pub calls: Vec<Exchange>,
+    pub recording: Arc<Recording>,
+    pub stop: Option<Stop>,
+    pub has_borrowed: bool,
+}
+
+impl Conduct {
+    pub fn alone(mode: Mode, report: Report) -> Self {
+        Self { mode, report, calls: Vec::new(), recording: Arc::default(), stop: None, has_borrowed: false }
+    }
+
+    pub fn as_recorded(mode: Mode, report: Report, case: &Case, trace: Trace) -> Self {
+        let recording = Recording::new(&[trace], case.read_only_tools(), KeptAnswers::default());
+        Self {
+            calls: recording.exchanges.clone(),
+            recording: Arc::new(recording),
+            ..Self::alone(mode, report)
+        }
+    }
+
+    /// The calls of all its runs, and the report of the last.
+    pub fn of_agent(case: &Case, runs: &[Trace]) -> anyhow::Result<Self> {
+        let recording =
+            Recording::new(&[Trace::read(&case.trace)?], case.read_only_tools(), KeptAnswers::default());
+        let own = Recording::new(runs, case.read_only_tools(), KeptAnswers::default());
+        let mut calls = Vec::new();
+        let (mut times, mut stop) = (HashMap::new(), None);
+        for call in own.exchanges {
+            let made = times.entry(call.key()).or_default();
+            let unanswered =
+                call.outcome.as_ref().err().filter(|failure| failure.message.starts_with(NO_ANSWER));
+            let objection = (call.is_effect() || call.is_write && unanswered.is_some())
+                .then(|| case.writes().objection(&call, *made, &recording));
+            stop = stop
+                .or(objection.flatten().map(Stop::WrongWrite))
+                .or(unanswered.map(|failure| Stop::Unanswered(failure.message.clone())));
+            *made += usize::from(call.is_effect());
+            calls.push(call);
+        }
+        let report = runs.last().map(Trace::report).unwrap_or_default();
+        Ok(Self { calls, recording: Arc::new(recording), stop, ..Self::alone(Mode::Recorded, report) })
+    }
+}
