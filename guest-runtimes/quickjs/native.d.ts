@@ -177,11 +177,15 @@ export interface Native {
   canonicalLocale(tag: string): string;
   maximizeLocale(tag: string): string;
   collator(tag: string, sensitivity: string, ignorePunctuation: boolean): (a: unknown, b: unknown) => number;
+  /** Puts a shortcut for ASCII text before `localeCompare`. */
+  withAsciiOrder<Method>(localeCompare: Method): Method;
   formatList(tag: string, items: string[], type: string, style: string): Parts;
   segment(text: string, granularity: string): [boundary: number, endsWord: boolean][];
   displayName(tag: string, type: string, code: string, short: boolean): string | undefined;
   roundDecimal(number: string, scale: number, position: number, mode: string): string;
   formatDecimal(tag: string, number: string, grouping: string): Parts;
+  /** For numbers that are written with no exponent. It leaves out the sign. */
+  digitWriter(tag: string, grouping: string, scale: number, digits: object): (number: number) => string;
   formatCurrency(tag: string, number: string, code: string, display: string, accounting: boolean): string;
   formatPercent(tag: string, number: string): string;
   compactExponent(tag: string, long: boolean, magnitude: number): number;
@@ -192,11 +196,22 @@ export interface Native {
   zoneName(name: string): string | undefined;
   weekInfo(tag: string): [firstDay: number, weekend: number[]];
   zoneNames(): string[];
-  zoneOffset(zone: string, epochMs: number): number;
+  zoneOffsets(name: string): (epochMs: number) => number;
   /** The run's zone, which does not exist before the snapshot. Offsets are in seconds east. */
   localZone(): string;
   localOffset(epochMs: number): number;
-  formatDate(tag: string, pattern: string, epochMs: number, zone: string, offsetSeconds: number): Parts;
+  /** The last two replace ICU4X's words. */
+  dateFormatter(
+    tag: string,
+    pattern: string,
+    amAndPm: [string, string] | undefined,
+    zoneName: string | undefined,
+  ): DateFormatter;
+}
+
+export interface DateFormatter {
+  parts(epochMs: number, zone: string, offsetSeconds: number): Parts;
+  text(epochMs: number, zone: string, offsetSeconds: number): string;
 }
 
 // What QuickJS has and TypeScript's library does not declare.

@@ -80,6 +80,7 @@ case_files!(
     javascript_calls,
     javascript_like_node,
     javascript_modules,
+    javascript_shortcuts,
     limits,
     policy,
     python,

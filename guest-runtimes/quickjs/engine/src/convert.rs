@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::fmt::{self, Display};
 
-use rquickjs::{CString, Ctx, Exception, FromJs, IntoJs, Result, TypedArray, Value};
+use rquickjs::{CString, Ctx, Exception, FromJs, IntoJs, Result, TypedArray, Value, qjs};
 
 /// Adds Rust functions to the prelude's `native` object.
 macro_rules! lend {
@@ -43,6 +43,28 @@ impl<'js> FromJs<'js> for Text<'js> {
 impl Display for Text<'_> {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter.write_str(&self.to_str())
+    }
+}
+
+/// Lends a raw value as UTF-8 text. Nothing if QuickJS threw.
+///
+/// # Safety
+/// The context and the value are alive.
+pub(crate) unsafe fn with_bytes<T>(
+    context: *mut qjs::JSContext,
+    value: qjs::JSValue,
+    read: impl FnOnce(&[u8]) -> T,
+) -> Option<T> {
+    let mut length = 0;
+    // SAFETY: unless it is null, the pointer is to `length` bytes that are ours until freed.
+    unsafe {
+        let bytes = qjs::JS_ToCStringLen2(context, &raw mut length, value, false);
+        if bytes.is_null() {
+            return None;
+        }
+        let result = read(std::slice::from_raw_parts(bytes.cast(), length as usize));
+        qjs::JS_FreeCString(context, bytes);
+        Some(result)
     }
 }
 

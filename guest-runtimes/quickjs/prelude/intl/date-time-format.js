@@ -9,6 +9,7 @@ import {
   choice,
   integer,
   joinParts,
+  remembering,
   resolveLocale,
   toParts,
   withKeywords,
@@ -16,6 +17,7 @@ import {
 } from "./options.js";
 import { localZone, namedZone } from "./zones.js";
 
+/** @import { DateFormatter } from "../../native.js" */
 /** @import { DateData } from "./date-data.js" */
 /** @import { Options, Part } from "./options.js" */
 
@@ -53,74 +55,58 @@ const DEFAULTS = {
   time: { hour: "numeric", minute: "numeric", second: "numeric" },
 };
 
+const settingsFor = remembering(resolveSettings);
+
 export class DateTimeFormat {
-  #tag;
-  #data;
-  #pattern;
-  #hourLetter;
-  #zone;
-  /** @type {Options} */
-  #options;
+  #settings;
 
   /**
    * @param {unknown} [locales]
-   * @param {Options} options
+   * @param {Options} [options]
    * @param {"date" | "time" | "both"} [method] Which `toLocale…String` method is asking.
    */
-  constructor(locales, options = {}, method = undefined) {
-    const locale = resolveLocale(locales);
-    const calendar = options.calendar ?? /-u-.*\bca-(\w+)/.exec(locale)?.[1] ?? defaultCalendar(locale);
-    if (calendar !== "gregory") unsupported(`The ${calendar} calendar`, 'pass `calendar: "gregory"`')();
-    this.#tag = withKeywords(locale, { nu: options.numberingSystem });
-    this.#data = dateData(locale);
-    this.#hourLetter = readHourLetter(options, locale, this.#data);
-    this.#zone = options.timeZone === undefined ? localZone : namedZone(`${options.timeZone}`);
-
-    const fields = readFields(options, method);
-    const find = fields.dateStyle || fields.timeStyle ? patternForStyles : patternForFields;
-    this.#pattern = withHourLetter(find(this.#data, fields, this.#hourLetter), this.#hourLetter);
-    const hasHour = fields.hour || fields.timeStyle;
-    this.#options = withoutUndefined({
-      locale,
-      calendar,
-      numberingSystem: options.numberingSystem ?? "latn",
-      timeZone: "",
-      hourCycle:
-        hasHour && Object.keys(HOUR_LETTERS).find((cycle) => HOUR_LETTERS[cycle] === this.#hourLetter),
-      hour12: hasHour && this.#hourLetter !== "H",
-      ...fields,
-    });
+  constructor(locales, options = undefined, method = undefined) {
+    this.#settings = method ? resolveSettings(locales, options, method) : settingsFor(locales, options);
   }
 
   get format() {
-    return (/** @type {unknown} */ date) => joinParts(this.formatToParts(date));
+    const { zone, pattern } = this.#settings;
+    return (/** @type {unknown} */ date = Date.now()) => {
+      const time = toTime(date);
+      const offset = zone.offset(time);
+      return withPlainSpaces(this.#formatter(pattern).text(time, zone.nameAt(offset), offset));
+    };
   }
 
   /** @type {(date?: unknown) => Part[]} */
   formatToParts(date = Date.now()) {
-    const parts = this.#parts(this.#pattern, toTime(date));
-    // V8 keeps the plain space that CLDR once had before AM and PM.
-    for (const part of parts) part.value = part.value.replaceAll("\u202f", " ");
+    const parts = this.#parts(this.#settings.pattern, toTime(date));
+    for (const part of parts) part.value = withPlainSpaces(part.value);
     return parts;
   }
 
   /** @type {(pattern: string, time: number) => Part[]} */
   #parts(pattern, time) {
-    const offset = this.#zone.offset(time);
-    const parts = toParts(native.formatDate(this.#tag, pattern, time, this.#zone.nameAt(offset), offset));
+    const { zone, options } = this.#settings;
+    const offset = zone.offset(time);
+    const parts = toParts(this.#formatter(pattern).parts(time, zone.nameAt(offset), offset));
+    return options.fractionalSecondDigits ? parts.flatMap(splitFraction) : parts;
+  }
+
+  /** @param {string} pattern */
+  #formatter(pattern) {
+    const { formatters, tag, data, zone } = this.#settings;
+    let formatter = formatters.get(pattern);
+    if (formatter) return formatter;
     // ICU4X has another release of CLDR than Node, in which these two differ.
-    for (const part of parts) {
-      if (part.type === "dayPeriod" && !pattern.includes("B")) {
-        part.value = `${this.#data.get(new Date(time + offset * 1000).getUTCHours() < 12 ? "@am" : "@pm")}`;
-      } else if (
-        part.type === "timeZoneName" &&
-        /(?<!z)z(?!z)/.test(pattern) &&
-        this.#zone.name() === "UTC"
-      ) {
-        part.value = "UTC";
-      }
-    }
-    return this.#options.fractionalSecondDigits ? parts.flatMap(splitFraction) : parts;
+    formatter = native.dateFormatter(
+      tag,
+      pattern,
+      pattern.includes("B") ? undefined : [`${data.get("@am")}`, `${data.get("@pm")}`],
+      /(?<!z)z(?!z)/.test(pattern) && zone.name() === "UTC" ? "UTC" : undefined,
+    );
+    formatters.set(pattern, formatter);
+    return formatter;
   }
 
   /** @type {(start: unknown, end: unknown) => string} */
@@ -131,21 +117,60 @@ export class DateTimeFormat {
   /** @type {(start: unknown, end: unknown) => (Part & { source: string })[]} */
   formatRangeToParts(start, end) {
     if (start === undefined || end === undefined) throw new TypeError("formatRange needs a start and an end");
+    const { zone, data, pattern, hourLetter } = this.#settings;
     const times = [toTime(start), toTime(end)];
-    const [from, to] = times.map((time) => calendarFields(time + this.#zone.offset(time) * 1000));
+    const [from, to] = times.map((time) => calendarFields(time + zone.offset(time) * 1000));
     const difference = DIFFERENCES[from.findIndex((field, index) => field !== to[index])];
-    const halves = difference && rangePattern(this.#data, this.#pattern, difference);
+    const halves = difference && rangePattern(data, pattern, difference);
     if (!halves) return this.formatToParts(start).map((part) => ({ ...part, source: "shared" }));
     const [first, second] = halves.map((half, index) =>
-      this.#parts(withHourLetter(half, this.#hourLetter), times[index]),
+      this.#parts(withHourLetter(half, hourLetter), times[index]),
     );
     return [...withSources(first, second, "startRange"), ...withSources(second, first, "endRange")];
   }
 
   resolvedOptions() {
-    return { ...this.#options, timeZone: this.#zone.name() };
+    return { ...this.#settings.options, timeZone: this.#settings.zone.name() };
   }
 }
+
+/**
+ * @param {unknown} locales
+ * @param {Options} options
+ * @param {"date" | "time" | "both"} [method]
+ */
+function resolveSettings(locales, options = {}, method = undefined) {
+  const locale = resolveLocale(locales);
+  const calendar = options.calendar ?? /-u-.*\bca-(\w+)/.exec(locale)?.[1] ?? defaultCalendar(locale);
+  if (calendar !== "gregory") unsupported(`The ${calendar} calendar`, 'pass `calendar: "gregory"`')();
+  const tag = withKeywords(locale, { nu: options.numberingSystem });
+  const data = dateData(locale);
+  const hourLetter = readHourLetter(options, locale, data);
+  const zone = options.timeZone === undefined ? localZone : namedZone(`${options.timeZone}`);
+
+  const fields = readFields(options, method);
+  const find = fields.dateStyle || fields.timeStyle ? patternForStyles : patternForFields;
+  const pattern = withHourLetter(find(data, fields, hourLetter), hourLetter);
+  const hasHour = fields.hour || fields.timeStyle;
+  const resolved = withoutUndefined({
+    locale,
+    calendar,
+    numberingSystem: options.numberingSystem ?? "latn",
+    timeZone: "",
+    hourCycle: hasHour && Object.keys(HOUR_LETTERS).find((cycle) => HOUR_LETTERS[cycle] === hourLetter),
+    hour12: hasHour && hourLetter !== "H",
+    ...fields,
+  });
+  /** @type {Map<string, DateFormatter>} */
+  const formatters = new Map();
+  return { tag, data, pattern, hourLetter, zone, options: resolved, formatters };
+}
+
+/**
+ * V8 keeps the plain space that CLDR once had before AM and PM.
+ * @param {string} text
+ */
+const withPlainSpaces = (text) => text.replaceAll("\u202f", " ");
 
 /** @param {unknown} date */
 function toTime(date) {

@@ -1,41 +1,31 @@
 // `localeCompare` and the `toLocale…` methods.
 
-import { stringify } from "../runtime/json.js";
+import { native } from "../native.js";
 import { DateTimeFormat } from "./date-time-format.js";
 import { NumberFormat } from "./number-format.js";
-import { resolveLocale } from "./options.js";
+import { remembering, resolveLocale } from "./options.js";
 import { Collator } from "./words.js";
 
 /** @import { Options } from "./options.js" */
 
-const MAX_REMEMBERED = 64;
-
 /**
- * These methods are called in loops, and making a formatter costs far more than using it.
+ * Makes the formatter for the default options now, so that it is in the snapshot.
  * @template T
  * @param {(locales: unknown, options: Options | undefined) => T} create
- * @returns {(locales: unknown, options: Options | undefined) => T}
  */
-function remembering(create) {
-  const plain = create(undefined, undefined);
-  /** @type {Map<string, T>} */
-  const made = new Map();
-  return (locales, options) => {
-    if (locales === undefined && options === undefined) return plain;
-    const key = `${locales} ${stringify(options)}`;
-    if (made.size > MAX_REMEMBERED) made.clear();
-    if (!made.has(key)) made.set(key, create(locales, options));
-    return /** @type {T} */ (made.get(key));
-  };
+function prepared(create) {
+  const get = remembering(create);
+  get();
+  return get;
 }
 
-const comparer = remembering((locales, options) => new Collator(locales, options).compare);
-const compareByDefault = comparer(undefined, undefined);
-const numberFormatter = remembering((locales, options) => new NumberFormat(locales, options).format);
+const comparer = prepared((locales, options) => new Collator(locales, options).compare);
+const compareByDefault = comparer();
+const numberFormatter = prepared((locales, options) => new NumberFormat(locales, options).format);
 
 /** @param {"date" | "time" | "both"} method */
 function dateMethod(method) {
-  const formatter = remembering((locales, options) => new DateTimeFormat(locales, options, method).format);
+  const formatter = prepared((locales, options) => new DateTimeFormat(locales, options, method).format);
   /** @type {(this: Date, locales?: unknown, options?: Options) => string} */
   return function (locales, options) {
     return Number.isNaN(this.getTime()) ? "Invalid Date" : formatter(locales, options)(this);
@@ -53,14 +43,18 @@ function listToLocaleString(locales, options) {
 }
 
 /** @param {unknown} locales */
-const hasDotlessI = (locales) => /^(?:tr|az)\b/.test(resolveLocale(locales));
+const hasDotlessI = (locales) => locales !== undefined && /^(?:tr|az)\b/.test(resolveLocale(locales));
+
+/** @type {(this: string, other: unknown, locales?: unknown, options?: Options) => number} */
+function localeCompare(other, locales, options) {
+  // Sorting calls this so often that one more call would show.
+  return (locales || options ? comparer(locales, options) : compareByDefault)(this, other);
+}
 
 const stringMethods = {
-  /** @type {(this: string, other: unknown, locales?: unknown, options?: Options) => number} */
-  localeCompare(other, locales, options) {
-    // Sorting calls this so often that one more call would show.
-    return (locales || options ? comparer(locales, options) : compareByDefault)(this, other);
-  },
+  localeCompare: Object.defineProperty(native.withAsciiOrder(localeCompare), "name", {
+    value: "localeCompare",
+  }),
   /** @type {(this: string, locales?: unknown) => string} */
   toLocaleUpperCase(locales) {
     return (hasDotlessI(locales) ? this.replaceAll("i", "İ") : this).toUpperCase();

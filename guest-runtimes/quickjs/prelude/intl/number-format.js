@@ -8,6 +8,7 @@ import { magnitude, resolveDigits, round, toDecimal } from "./digits.js";
 import {
   choice,
   joinParts,
+  remembering,
   resolveLocale,
   toParts,
   WIDTHS,
@@ -19,69 +20,57 @@ import { checkUnit, unitSuffix } from "./units.js";
 /** @import { Options, Part } from "./options.js" */
 /** @typedef {[before: Part[], after: Part[]]} Affixes */
 
+const FIRST_WITHOUT_EXPONENT = 1e-6;
+const FIRST_WITH_EXPONENT = 1e21;
 const NUMBER = /\p{Nd}(?:.*\p{Nd})?/u;
 const AFFIX_PIECES = /([-−])|(\+)|([\s()\p{Cf}]+)|[^-−+\s()\p{Cf}]+(?: [^-−+\s()\p{Cf}]+)*/gu;
 
+/**
+ * What formatters with the same locales and options share.
+ * @typedef {{ tag: string, options: Options, affixes: Map<string, Affixes>, format?: (value: unknown) => string }} Settings
+ */
+
+const settingsFor = remembering(resolveSettings);
+
 export class NumberFormat {
+  #settings;
   #tag;
-  /** @type {Options} */
   #options;
-  /** @type {Map<string, Affixes>} */
-  #affixes = new Map();
 
   /**
    * @param {unknown} [locales]
-   * @param {Options} options
+   * @param {Options} [options]
    */
-  constructor(locales, options = {}) {
-    const locale = resolveLocale(locales);
-    this.#tag = withKeywords(locale, { nu: options.numberingSystem });
-    const style = choice(options, "style", ["decimal", "percent", "currency", "unit"], "decimal");
-    const notation = choice(
-      options,
-      "notation",
-      ["standard", "scientific", "engineering", "compact"],
-      "standard",
-    );
-    const isCompact = notation === "compact";
-    let [least, most] = [0, style === "percent" ? 0 : 3];
-    const styled =
-      style === "currency" ? currencyOptions(options) : style === "unit" ? unitOptions(options, locale) : {};
-    if (styled.currency && notation === "standard") {
-      least = most =
-        /\.(\d+)/.exec(native.formatCurrency("en", "1", styled.currency, "code", false))?.[1].length ?? 0;
-    }
-    const { useGrouping = isCompact ? "min2" : "auto" } = options;
-    this.#options = withoutUndefined({
-      locale,
-      numberingSystem: options.numberingSystem ?? "latn",
-      style,
-      ...styled,
-      ...resolveDigits(options, least, most, isCompact),
-      useGrouping: useGrouping === true ? "always" : useGrouping || false,
-      notation,
-      compactDisplay: isCompact ? choice(options, "compactDisplay", ["short", "long"], "short") : undefined,
-      signDisplay: choice(
-        options,
-        "signDisplay",
-        ["auto", "never", "always", "exceptZero", "negative"],
-        "auto",
-      ),
-    });
+  constructor(locales, options = undefined) {
+    this.#settings = settingsFor(locales, options);
+    this.#tag = this.#settings.tag;
+    this.#options = this.#settings.options;
   }
 
   get format() {
-    return (/** @type {unknown} */ value) => {
-      const decimal = toDecimal(value);
-      const { style, notation, useGrouping } = this.#options;
-      if (typeof decimal !== "string" || notation !== "standard") return joinParts(this.formatToParts(value));
-      // The usual case, at half the cost of making parts.
-      const rounded = round(decimal, style === "percent" ? 2 : 0, this.#options);
-      const digits = rounded.replace("-", "");
-      const affixes = this.#surround(this.#sign(rounded), digits);
-      let text = joinParts(affixes[0]);
-      for (const part of native.formatDecimal(this.#tag, digits, useGrouping || "never")) text += part[1];
-      return text + joinParts(affixes[1]);
+    this.#settings.format ??= this.#makeFormat();
+    return this.#settings.format;
+  }
+
+  /** @returns {(value: unknown) => string} */
+  #makeFormat() {
+    const fromParts = (/** @type {unknown} */ value) => joinParts(this.#parts(value));
+    if (!isPlain(this.#options)) return fromParts;
+    const { style, useGrouping } = this.#options;
+    const digits = native.digitWriter(
+      this.#tag,
+      useGrouping || "never",
+      style === "percent" ? 2 : 0,
+      this.#options,
+    );
+    const [positive, negative] = ["", "-"].map((sign) => this.#surround(sign, "2").map(joinParts));
+    return (value) => {
+      if (typeof value !== "number") return fromParts(value);
+      const size = Math.abs(value);
+      if (!(size === 0 || (size >= FIRST_WITHOUT_EXPONENT && size < FIRST_WITH_EXPONENT)))
+        return fromParts(value);
+      const affixes = value < 0 || 1 / value < 0 ? negative : positive;
+      return affixes[0] + digits(value) + affixes[1];
     };
   }
 
@@ -98,6 +87,12 @@ export class NumberFormat {
 
   /** @type {(value: unknown) => Part[]} */
   formatToParts(value) {
+    // Formatters with the same options share the parts around the digits.
+    return this.#parts(value).map((part) => ({ ...part }));
+  }
+
+  /** @type {(value: unknown) => Part[]} */
+  #parts(value) {
     const decimal = toDecimal(value);
     const { rounded, parts } =
       typeof decimal === "string"
@@ -155,7 +150,7 @@ export class NumberFormat {
     const { style, currency, currencyDisplay, currencySign, unit, unitDisplay } = this.#options;
     const isOne = style === "unit" && digits === "1";
     const sample = sign + (currencyDisplay === "name" ? digits : isOne ? "1" : "2");
-    let affixes = this.#affixes.get(sample);
+    let affixes = this.#settings.affixes.get(sample);
     if (affixes) return affixes;
     if (style === "currency") {
       const text = native.formatCurrency(
@@ -177,10 +172,61 @@ export class NumberFormat {
         "unit",
       );
     }
-    if (currencyDisplay !== "name") this.#affixes.set(sample, affixes);
+    if (currencyDisplay !== "name") this.#settings.affixes.set(sample, affixes);
     return affixes;
   }
 }
+
+/** @type {(locales: unknown, options: Options | undefined) => Settings} */
+function resolveSettings(locales, options = {}) {
+  const locale = resolveLocale(locales);
+  const tag = withKeywords(locale, { nu: options.numberingSystem });
+  const style = choice(options, "style", ["decimal", "percent", "currency", "unit"], "decimal");
+  const notation = choice(
+    options,
+    "notation",
+    ["standard", "scientific", "engineering", "compact"],
+    "standard",
+  );
+  const isCompact = notation === "compact";
+  let [least, most] = [0, style === "percent" ? 0 : 3];
+  const styled =
+    style === "currency" ? currencyOptions(options) : style === "unit" ? unitOptions(options, locale) : {};
+  if (styled.currency && notation === "standard") {
+    least = most =
+      /\.(\d+)/.exec(native.formatCurrency("en", "1", styled.currency, "code", false))?.[1].length ?? 0;
+  }
+  const { useGrouping = isCompact ? "min2" : "auto" } = options;
+  const resolved = withoutUndefined({
+    locale,
+    numberingSystem: options.numberingSystem ?? "latn",
+    style,
+    ...styled,
+    ...resolveDigits(options, least, most, isCompact),
+    useGrouping: useGrouping === true ? "always" : useGrouping || false,
+    notation,
+    compactDisplay: isCompact ? choice(options, "compactDisplay", ["short", "long"], "short") : undefined,
+    signDisplay: choice(
+      options,
+      "signDisplay",
+      ["auto", "never", "always", "exceptZero", "negative"],
+      "auto",
+    ),
+  });
+  return { tag, options: resolved, affixes: new Map() };
+}
+
+/**
+ * Whether only a number's sign decides what stands around its digits, and those are rounded to a fixed place.
+ * @param {Options} options
+ */
+const isPlain = (options) =>
+  options.notation === "standard" &&
+  options.style !== "unit" &&
+  options.currencyDisplay !== "name" &&
+  options.signDisplay === "auto" &&
+  options.maximumSignificantDigits === undefined &&
+  options.trailingZeroDisplay === "auto";
 
 /** @type {(sample: string, type: string) => Affixes} */
 function splitAffixes(sample, type) {

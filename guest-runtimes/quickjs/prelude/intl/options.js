@@ -5,6 +5,39 @@ import { native } from "../native.js";
 /** @typedef {Record<string, any>} Options */
 /** @typedef {{ type: string, value: string }} Part */
 
+const MAX_REMEMBERED = 64;
+
+/**
+ * Scripts ask for the same formatter in loops, and making one costs far more than using it.
+ * @template T
+ * @param {(locales: unknown, options: Options | undefined) => T} create
+ * @returns {(locales?: unknown, options?: Options) => T}
+ */
+export function remembering(create) {
+  /** @type {Map<string | undefined, T>} */
+  const made = new Map();
+  return (locales, options) => {
+    const key = keyFor(locales, options);
+    let value = made.get(key);
+    if (value !== undefined) return value;
+    value = create(locales, options);
+    if (made.size > MAX_REMEMBERED) made.clear();
+    if (key !== undefined) made.set(key, value);
+    return value;
+  };
+}
+
+/**
+ * Nothing unless both are plain data.
+ * @type {(locales: unknown, options: unknown) => string | undefined}
+ */
+function keyFor(locales, options) {
+  if (options === undefined && locales === undefined) return "";
+  if (options === undefined && typeof locales === "string") return `=${locales}`;
+  if (options && Object.getOwnPropertyNames(options).length > Object.keys(options).length) return undefined;
+  return native.stringifyExact({ locales, options });
+}
+
 /** @param {any} locales */
 export function canonicalLocales(locales) {
   if (locales === undefined) return [];

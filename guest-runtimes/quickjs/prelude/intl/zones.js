@@ -37,11 +37,11 @@ export function namedZone(text) {
   const name = sign ? `${sign}${hours}:${minutes}` : canonical(text);
   if (name === undefined) throw new RangeError(`Invalid time zone specified: ${text}`);
   const fixedOffset = Number(`${sign}60`) * (Number(hours) * 60 + Number(minutes));
-  return zone(
-    () => name,
-    (time) => (sign ? fixedOffset : native.zoneOffset(name, time)),
-  );
+  return zone(() => name, sign ? () => fixedOffset : native.zoneOffsets(name));
 }
+
+/** @type {import("../../native.js").DateFormatter | undefined} */
+let longNames;
 
 /**
  * What `Date.prototype.toString` puts in brackets.
@@ -50,5 +50,6 @@ export function namedZone(text) {
 export function localZoneText(time) {
   if (localZone.name() === "UTC") return "Coordinated Universal Time";
   const offset = localZone.offset(time);
-  return native.formatDate("en-US", "zzzz", time, localZone.nameAt(offset), offset)[0][1];
+  longNames ??= native.dateFormatter("en-US", "zzzz", undefined, undefined);
+  return longNames.text(time, localZone.nameAt(offset), offset);
 }

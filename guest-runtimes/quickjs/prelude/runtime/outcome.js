@@ -66,7 +66,9 @@ export function describeValue(value, returned) {
 /** @param {unknown} value */
 function asJson(value) {
   try {
-    let json = native.stringifyExact(value) ?? stringify(value, refusingLoss());
+    const exact = native.stringifyExact(value);
+    if (exact !== undefined) return exact;
+    let json = stringify(value, refusingLoss());
     if (json !== undefined && json.length >= 16 && LONG_INTEGER.test(json))
       json = stringify(value, markingRounded);
     if (json !== undefined) return json.includes("\\ud") ? json.replace(ESCAPE, wellFormed) : json;

@@ -1,5 +1,6 @@
 //! ICU4X and the time zone database. The prelude builds ECMA-402 from these pieces.
 
+mod ascii_order;
 mod dates;
 mod numbers;
 mod text;

@@ -1,6 +1,6 @@
 //! Numbers, which cross as decimal text so that no digit is lost.
 
-use fixed_decimal::{Decimal, SignedRoundingMode as Signed, UnsignedRoundingMode as Unsigned};
+use fixed_decimal::{Decimal, Sign, SignedRoundingMode as Signed, UnsignedRoundingMode as Unsigned};
 use icu_decimal::options::GroupingStrategy;
 use icu_decimal::{CompactDecimalFormatter, DecimalFormatter};
 use icu_experimental::dimension::currency::CurrencyType;
@@ -10,7 +10,7 @@ use icu_experimental::dimension::percent::formatter::PercentFormatter;
 use icu_experimental::relativetime::options::Numeric;
 use icu_experimental::relativetime::{RelativeTimeFormatter as Relative, RelativeTimeFormatterOptions};
 use icu_plurals::{PluralCategory, PluralRules};
-use rquickjs::{Ctx, Object, Result};
+use rquickjs::{Ctx, Function, Object, Result};
 use writeable::Writeable;
 
 use super::{Parts, PartsOf, locale};
@@ -20,6 +20,7 @@ pub(super) fn install(native: &Object<'_>) -> Result<()> {
     lend!(native, {
         "roundDecimal" => round_decimal,
         "formatDecimal" => format_decimal,
+        "digitWriter" => digit_writer,
         "formatCurrency" => format_currency,
         "formatPercent" => format_percent,
         "compactExponent" => compact_exponent,
@@ -35,9 +36,8 @@ fn decimal(ctx: &Ctx<'_>, text: &str) -> Result<Decimal> {
     text.parse::<Decimal>().or_throw(ctx)
 }
 
-/// Multiplies by ten to the `scale`, then rounds to a multiple of ten to the `position`.
-fn round_decimal(ctx: Ctx<'_>, number: String, scale: i16, position: i16, mode: String) -> Result<String> {
-    let mode = match mode.as_str() {
+fn rounding_mode(ctx: &Ctx<'_>, name: &str) -> Result<Signed> {
+    Ok(match name {
         "ceil" => Signed::Ceil,
         "floor" => Signed::Floor,
         "halfCeil" => Signed::HalfCeil,
@@ -47,27 +47,61 @@ fn round_decimal(ctx: Ctx<'_>, number: String, scale: i16, position: i16, mode: 
         "halfExpand" => Signed::Unsigned(Unsigned::HalfExpand),
         "halfTrunc" => Signed::Unsigned(Unsigned::HalfTrunc),
         "halfEven" => Signed::Unsigned(Unsigned::HalfEven),
-        other => return unknown(&ctx, "rounding mode", other),
-    };
-    let mut number = decimal(&ctx, &number)?;
+        other => return unknown(ctx, "rounding mode", other),
+    })
+}
+
+/// Multiplies by ten to the `scale`, then rounds to a multiple of ten to the `position`.
+fn rounded(mut number: Decimal, scale: i16, position: i16, mode: Signed) -> Decimal {
     number.multiply_pow10(scale);
     number.round_with_mode(position, mode);
     number.trim_start();
     number.trim_end();
-    Ok(number.to_string())
+    number
 }
 
-fn format_decimal(ctx: Ctx<'_>, tag: String, number: String, grouping: String) -> Result<Parts> {
-    let grouping = match grouping.as_str() {
+fn round_decimal(ctx: Ctx<'_>, number: String, scale: i16, position: i16, mode: String) -> Result<String> {
+    Ok(rounded(decimal(&ctx, &number)?, scale, position, rounding_mode(&ctx, &mode)?).to_string())
+}
+
+fn decimal_formatter(ctx: &Ctx<'_>, tag: &str, grouping: &str) -> Result<DecimalFormatter> {
+    let grouping = match grouping {
         "never" => GroupingStrategy::Never,
         "always" => GroupingStrategy::Always,
         "min2" => GroupingStrategy::Min2,
         _ => GroupingStrategy::Auto,
     };
-    let formatter = DecimalFormatter::try_new(locale(&ctx, &tag)?.into(), grouping.into()).or_throw(&ctx)?;
+    DecimalFormatter::try_new(locale(ctx, tag)?.into(), grouping.into()).or_throw(ctx)
+}
+
+fn format_decimal(ctx: Ctx<'_>, tag: String, number: String, grouping: String) -> Result<Parts> {
+    let formatter = decimal_formatter(&ctx, &tag, &grouping)?;
     let mut parts = PartsOf::new("decimal");
     formatter.format(&decimal(&ctx, &number)?).write_to_parts(&mut parts).or_throw(&ctx)?;
     Ok(parts.parts)
+}
+
+/// Makes a function that rounds, pads and groups a number that has no exponent. It leaves out the sign.
+fn digit_writer<'js>(
+    ctx: Ctx<'js>,
+    tag: String,
+    grouping: String,
+    scale: i16,
+    digits: Object<'js>,
+) -> Result<Function<'js>> {
+    let formatter = decimal_formatter(&ctx, &tag, &grouping)?;
+    let mode = rounding_mode(&ctx, &digits.get::<_, String>("roundingMode")?)?;
+    let whole: i16 = digits.get("minimumIntegerDigits")?;
+    let least: i16 = digits.get("minimumFractionDigits")?;
+    let most: i16 = digits.get("maximumFractionDigits")?;
+    Function::new(ctx, move |ctx: Ctx<'js>, number: f64| -> Result<String> {
+        let mut number =
+            rounded(decimal(&ctx, dragonbox_ecma::Buffer::new().format(number))?, scale, -most, mode);
+        number.set_sign(Sign::None);
+        number.pad_start(whole);
+        number.pad_end(-least);
+        Ok(formatter.format(&number).write_to_string().into_owned())
+    })
 }
 
 fn format_currency(

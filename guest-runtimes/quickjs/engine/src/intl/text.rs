@@ -12,6 +12,7 @@ use rquickjs::convert::List;
 use rquickjs::{Coerced, Ctx, Function, Object, Result, String as JsString};
 use writeable::Writeable;
 
+use super::ascii_order::with_ascii_order;
 use super::{Parts, PartsOf, locale};
 use crate::convert::{OrThrow, Text, lend, unknown};
 
@@ -20,6 +21,7 @@ pub(super) fn install(native: &Object<'_>) -> Result<()> {
         "canonicalLocale" => canonical_locale,
         "maximizeLocale" => maximize_locale,
         "collator" => collator,
+        "withAsciiOrder" => with_ascii_order,
         "formatList" => format_list,
         "segment" => segment,
         "displayName" => display_name,

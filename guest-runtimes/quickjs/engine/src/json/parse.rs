@@ -6,6 +6,10 @@ use super::{MAX_DEPTH, Owned, needs_escape, plain_prefix};
 
 const MAX_SAFE_INTEGER: f64 = 9_007_199_254_740_991.0;
 const KEY_CACHE_SLOTS: usize = 64;
+const WORD_CACHE_SLOTS: usize = 256;
+const MAX_WORD_BYTES: usize = 16;
+/// A shorter text has too few repeats to pay for the cache.
+const MIN_BYTES_TO_SHARE_WORDS: usize = 16 << 10;
 
 /// With `exact`, an integer that a double cannot hold becomes a `BigInt`.
 pub(crate) fn parse<'js>(ctx: &Ctx<'js>, text: &[u8], exact: bool) -> Option<Value<'js>> {
@@ -15,9 +19,13 @@ pub(crate) fn parse<'js>(ctx: &Ctx<'js>, text: &[u8], exact: bool) -> Option<Val
         rest: text,
         exact,
         keys: [None; KEY_CACHE_SLOTS],
+        words: Vec::new(),
         items: Vec::new(),
         unescaped: Vec::new(),
     };
+    if text.len() >= MIN_BYTES_TO_SHARE_WORDS {
+        parser.words.resize_with(WORD_CACHE_SLOTS, || None);
+    }
     let value = parser.value(0).filter(|_| parser.peek().is_none());
     if value.is_none() {
         ctx.catch();
@@ -33,6 +41,8 @@ struct Parser<'a, 'js> {
     exact: bool,
     /// Rows repeat their keys, so recent ones are interned only once.
     keys: [Option<(&'a [u8], qjs::JSAtom)>; KEY_CACHE_SLOTS],
+    /// They also repeat short values, such as a status, which then share one string.
+    words: Vec<Option<(&'a [u8], Owned)>>,
     /// The items of every open array, owned.
     items: Vec<qjs::JSValue>,
     unescaped: Vec<u8>,
@@ -160,18 +170,38 @@ impl<'a> Parser<'a, '_> {
 
     fn string(&mut self) -> Option<Owned> {
         self.take(1);
-        let mut text = self.take(plain_prefix(self.rest, needs_escape));
-        if *self.rest.first()? != b'"' {
-            self.unescaped.clear();
-            self.unescaped.extend_from_slice(text);
-            while *self.rest.first()? != b'"' {
-                self.escape()?;
-                let plain = self.take(plain_prefix(self.rest, needs_escape));
-                self.unescaped.extend_from_slice(plain);
-            }
-            text = &self.unescaped;
+        let text = self.take(plain_prefix(self.rest, needs_escape));
+        if *self.rest.first()? == b'"' {
+            self.take(1);
+            let is_word = text.len() <= MAX_WORD_BYTES && !self.words.is_empty();
+            return if is_word { self.word(text) } else { self.new_string(text) };
         }
-        self.rest = &self.rest[1..];
+        self.unescaped.clear();
+        self.unescaped.extend_from_slice(text);
+        while *self.rest.first()? != b'"' {
+            self.escape()?;
+            let plain = self.take(plain_prefix(self.rest, needs_escape));
+            self.unescaped.extend_from_slice(plain);
+        }
+        self.take(1);
+        self.new_string(&self.unescaped)
+    }
+
+    fn word(&mut self, text: &'a [u8]) -> Option<Owned> {
+        let ends = text.first().zip(text.last()).map_or(0, |(&a, &z)| usize::from(a) * 7 + usize::from(z));
+        let slot = (text.len() * 31 + ends) % WORD_CACHE_SLOTS;
+        let string = match &self.words[slot] {
+            Some((cached, string)) if *cached == text => string.value,
+            _ => {
+                let string = self.new_string(text)?;
+                self.words[slot].insert((text, string)).1.value
+            }
+        };
+        // SAFETY: the cache keeps the string alive, and the new reference is ours.
+        Owned::new(self.context, unsafe { qjs::JS_DupValue(self.context, string) })
+    }
+
+    fn new_string(&self, text: &[u8]) -> Option<Owned> {
         // SAFETY: QuickJS copies the bytes, and checks their encoding.
         let string = unsafe { qjs::JS_NewStringLen(self.context, text.as_ptr().cast(), text.len() as _) };
         Owned::new(self.context, string)

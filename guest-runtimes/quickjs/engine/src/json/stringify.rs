@@ -3,6 +3,7 @@
 use rquickjs::{Ctx, Result, Value, qjs};
 
 use super::{MAX_DEPTH, MAX_SAFE_INTEGER, Owned, needs_escape, plain_prefix};
+use crate::convert::with_bytes;
 
 /// QuickJS numbers its classes from `Object`.
 const OBJECT_CLASS: qjs::JSClassID = 1;
@@ -193,17 +194,8 @@ impl Writer {
         value: qjs::JSValue,
         write: impl FnOnce(&mut Self, &[u8]) -> Option<()>,
     ) -> Option<()> {
-        let mut length = 0;
-        // SAFETY: unless it is null, the pointer is to `length` bytes that are ours until freed.
-        unsafe {
-            let bytes = qjs::JS_ToCStringLen2(self.context, &raw mut length, value, false);
-            if bytes.is_null() {
-                return None;
-            }
-            let written = write(self, std::slice::from_raw_parts(bytes.cast(), length as usize));
-            qjs::JS_FreeCString(self.context, bytes);
-            written
-        }
+        // SAFETY: the context and the value are alive.
+        unsafe { with_bytes(self.context, value, |bytes| write(self, bytes)) }?
     }
 
     fn quoted(&mut self, mut rest: &[u8]) -> Option<()> {

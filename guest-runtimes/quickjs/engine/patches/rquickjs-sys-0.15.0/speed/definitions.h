@@ -1,0 +1,7 @@
+#include "arrays.h"
+#include "interpreter.h"
+#include "objects.h"
+#include "regexps.h"
+#include "scopes.h"
+#include "sorting.h"
+#include "strings.h"
