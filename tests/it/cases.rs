@@ -90,6 +90,7 @@ case_files!(
     python_dataframes,
     python_numpy,
     python_packages,
+    python_shortcuts,
     python_threads,
     python_time
 );

@@ -6,10 +6,13 @@
 mod allocator;
 #[path = "../../../python/common/mod.rs"]
 mod common;
+mod float;
 mod json;
 mod local_time;
+mod memcmp;
 mod natives;
 mod planned;
+mod shortcuts;
 mod sqlite;
 mod sum;
 

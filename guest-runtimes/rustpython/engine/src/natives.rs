@@ -27,7 +27,7 @@ mod _engine {
     use crate::bindings::wasm_exec::sandbox::packages;
     use crate::bindings::wasm_exec::sandbox::system;
     use crate::common::{names, outline, zones};
-    use crate::{json, planned};
+    use crate::{json, planned, shortcuts};
 
     #[pyfunction]
     fn write_stdout(text: PyStrRef) -> usize {
@@ -263,6 +263,16 @@ mod _engine {
             return Err(vm.new_type_error("sum() can't sum strings [use ''.join(seq) instead]"));
         }
         crate::sum::sum(iterable.iter(vm)?, start, vm)
+    }
+
+    #[pyfunction]
+    fn install_shortcuts(vm: &VirtualMachine) -> PyResult<()> {
+        shortcuts::install(vm)
+    }
+
+    #[pyfunction]
+    fn set_local_zone(offset_at: PyObjectRef) {
+        rustpython_stdlib::dates::set_local_zone(offset_at);
     }
 
     /// `setattr` for a built-in type, which Python itself refuses.

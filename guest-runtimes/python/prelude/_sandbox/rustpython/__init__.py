@@ -2,6 +2,8 @@
 
 import sys
 
+import _engine
+
 
 def install_early() -> None:
     """Comes before the repairs in `stdlib`."""
@@ -14,6 +16,7 @@ def install_early() -> None:
 
 def install() -> None:
     # A module must be repaired before anything copies names out of it, hence these late imports.
+    from ..stdlib import local_zone
     from . import sizes
 
     sizes.install()
@@ -22,3 +25,5 @@ def install() -> None:
     sys.modules.update(pyexpat=expat, _sqlite3=sqlite)
     for repair in (fast_json, values, wide_ranges, wording):
         repair.install()
+    _engine.set_local_zone(local_zone.offset_at)
+    _engine.install_shortcuts()

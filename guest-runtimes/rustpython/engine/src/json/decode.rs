@@ -3,14 +3,17 @@
 use std::borrow::Cow;
 
 use rustpython_vm::builtins::PyStrRef;
-use rustpython_vm::{PyObjectRef, VirtualMachine};
+use rustpython_vm::{PyObjectRef, VirtualMachine, plain};
 
 use super::{MAX_DEPTH, plain_prefix};
 
-const RECENT_KEYS: usize = 128;
+const RECENT_TEXTS: usize = 128;
+/// Longer values rarely come twice.
+const MAX_SHARED_BYTES: usize = 12;
 
 pub fn decode(text: &str, vm: &VirtualMachine) -> Option<PyObjectRef> {
-    let mut decoder = Decoder { text, at: 0, keys: [const { None }; RECENT_KEYS], vm };
+    let mut decoder =
+        Decoder { text, at: 0, keys: Recent::new(), values: Recent::new(), members: Vec::new(), vm };
     let value = decoder.value(0)?;
     decoder.next_token().is_none().then_some(value)
 }
@@ -18,16 +21,41 @@ pub fn decode(text: &str, vm: &VirtualMachine) -> Option<PyObjectRef> {
 struct Decoder<'a> {
     text: &'a str,
     at: usize,
-    /// Rows repeat their keys. Sharing them saves both memory and hashing.
-    keys: [Option<PyStrRef>; RECENT_KEYS],
+    keys: Recent,
+    values: Recent,
+    /// Those of the arrays and objects that are open, so that each can be made just large enough.
+    members: Vec<PyObjectRef>,
     vm: &'a VirtualMachine,
+}
+
+/// Rows repeat their keys and many of their values. Sharing them saves both memory and hashing.
+struct Recent([Option<PyStrRef>; RECENT_TEXTS]);
+
+impl Recent {
+    fn new() -> Self {
+        Self([const { None }; RECENT_TEXTS])
+    }
+
+    fn share(&mut self, text: &str, vm: &VirtualMachine) -> PyObjectRef {
+        let hash = match *text.as_bytes() {
+            [first, .., last] => text.len() * 7 + usize::from(first) * 31 + usize::from(last),
+            _ => 0,
+        };
+        match &mut self.0[hash % RECENT_TEXTS] {
+            Some(recent) if recent.as_bytes() == text.as_bytes() => recent.clone().into(),
+            slot => slot.insert(vm.ctx.new_str(text)).clone().into(),
+        }
+    }
 }
 
 impl<'a> Decoder<'a> {
     fn value(&mut self, depth: usize) -> Option<PyObjectRef> {
         let ctx = &self.vm.ctx;
         match self.next_token()? {
-            b'"' => Some(ctx.new_str(self.string()?.into_owned()).into()),
+            b'"' => Some(match self.string()? {
+                text if text.len() <= MAX_SHARED_BYTES => self.values.share(&text, self.vm),
+                text => ctx.new_str(text.into_owned()).into(),
+            }),
             b'{' if depth < MAX_DEPTH => self.object(depth + 1),
             b'[' if depth < MAX_DEPTH => self.array(depth + 1),
             b't' => self.skip("rue").then(|| ctx.new_bool(true).into()),
@@ -39,19 +67,24 @@ impl<'a> Decoder<'a> {
     }
 
     fn object(&mut self, depth: usize) -> Option<PyObjectRef> {
-        let dict = self.vm.ctx.new_dict();
+        let first = self.members.len();
         self.members(b'}', |this| {
             let key = this.key()?;
             (this.next_token()? == b':').then_some(())?;
-            dict.inner_setitem(&*key, this.value(depth)?, this.vm).ok()
+            this.value(depth).map(|value| this.members.extend([key, value]))
         })?;
+        let mut members = self.members.drain(first..);
+        let dict = plain::new_dict(members.len() / 2, &self.vm.ctx);
+        while let Some((key, value)) = members.next().zip(members.next()) {
+            plain::store(&dict, &key, value, self.vm).ok()?;
+        }
         Some(dict.into())
     }
 
     fn array(&mut self, depth: usize) -> Option<PyObjectRef> {
-        let mut items = Vec::new();
-        self.members(b']', |this| this.value(depth).map(|item| items.push(item)))?;
-        Some(self.vm.ctx.new_list(items).into())
+        let first = self.members.len();
+        self.members(b']', |this| this.value(depth).map(|item| this.members.push(item)))?;
+        Some(self.vm.ctx.new_list(self.members.drain(first..).collect()).into())
     }
 
     fn members(&mut self, close: u8, mut member: impl FnMut(&mut Self) -> Option<()>) -> Option<()> {
@@ -68,17 +101,10 @@ impl<'a> Decoder<'a> {
         }
     }
 
-    fn key(&mut self) -> Option<PyStrRef> {
+    fn key(&mut self) -> Option<PyObjectRef> {
         (self.next_token()? == b'"').then_some(())?;
         let text = self.string()?;
-        let hash = match *text.as_bytes() {
-            [first, .., last] => text.len() * 7 + usize::from(first) * 31 + usize::from(last),
-            _ => 0,
-        };
-        Some(match &mut self.keys[hash % RECENT_KEYS] {
-            Some(key) if key.as_bytes() == text.as_bytes() => key.clone(),
-            slot => slot.insert(self.vm.ctx.new_str(text.into_owned())).clone(),
-        })
+        Some(self.keys.share(&text, self.vm))
     }
 
     #[inline]

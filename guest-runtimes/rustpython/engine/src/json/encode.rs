@@ -6,6 +6,7 @@ use rustpython_vm::builtins::{PyDict, PyFloat, PyInt, PyList, PyStr, PyTuple};
 use rustpython_vm::{AsObject, PyObject, PyObjectRef, VirtualMachine, literal};
 
 use super::{MAX_DEPTH, plain_prefix};
+use crate::float;
 
 /// The options of `json.JSONEncoder`, under its names.
 pub struct Style<'a> {
@@ -114,9 +115,8 @@ impl Encoder<'_> {
         if float.abs() >= self.style.float_limit {
             return None;
         }
-        // Beyond this range the two spell exponents differently.
-        if (1e-4..1e16).contains(&float.abs()) {
-            self.out.push_str(ryu::Buffer::new().format_finite(float));
+        if let Some(text) = float::shortest(float, &mut ryu::Buffer::new()) {
+            self.out.push_str(text);
             return Some(());
         }
         float.is_finite().then(|| self.out.push_str(&literal::float::to_string(float)))

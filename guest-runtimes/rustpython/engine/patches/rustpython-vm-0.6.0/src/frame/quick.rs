@@ -6,8 +6,10 @@
 //!
 //! Invariant: an instruction is either done here in full, or left untouched for the general loop.
 
+mod attributes;
 mod binary;
 mod calls;
+mod items;
 mod names;
 mod stack;
 
@@ -18,18 +20,18 @@ use core::sync::atomic::Ordering::Relaxed;
 use self::stack::Stack;
 use super::{ExecutingFrame, ExecutionResult};
 use crate::builtins::function::PyCell;
-use crate::builtins::list::PyListIterator;
-use crate::builtins::range::PyRangeIterator;
-use crate::builtins::tuple::PyTupleIterator;
-use crate::builtins::{PyBaseExceptionRef, PyDict, PyList, PyStr, PyTuple};
-use crate::bytecode::{CodeUnits, Instruction as Op, OpArg};
-use crate::{AsObject, PyObject, PyObjectRef, PyResult, VirtualMachine, plain};
+use crate::builtins::{PyBaseExceptionRef, PyList, PyStr, PyTuple};
+use crate::bytecode::oparg::COMPARE_OP_BOOL_MASK;
+use crate::bytecode::{CodeUnits, Instruction as Op, Label, LoadAttr, OpArg};
+use crate::protocol::PyIter;
+use crate::{AsObject, PyObjectRef, PyResult, TryFromObject, VirtualMachine, plain};
 
 /// Why the quick loop stopped. The frame's `lasti` is then at the instruction concerned.
 pub(super) enum Stop {
     Unhandled,
     Raised(PyBaseExceptionRef),
     Returned(PyObjectRef),
+    Yielded(PyObjectRef),
 }
 
 impl From<PyBaseExceptionRef> for Stop {
@@ -53,6 +55,7 @@ impl ExecutingFrame<'_> {
             Stop::Unhandled => self.run_general(None, vm),
             Stop::Raised(exception) => self.run_general(Some(exception), vm),
             Stop::Returned(value) => Ok(ExecutionResult::Return(value)),
+            Stop::Yielded(value) => Ok(ExecutionResult::Yield(value)),
         }
     }
 
@@ -78,10 +81,13 @@ impl ExecutingFrame<'_> {
                 Err(stop) => break stop,
             }
         };
-        if !matches!(stop, Stop::Returned(_)) {
-            lasti.set(at);
-        }
         stack.store_in(self.localsplus);
+        match stop {
+            Stop::Returned(_) => {}
+            // What the stack has borrowed may be gone when the frame is resumed.
+            Stop::Yielded(_) => self.localsplus.promote_stack(),
+            Stop::Unhandled | Stop::Raised(_) => lasti.set(at),
+        }
         stop
     }
 
@@ -111,6 +117,13 @@ impl ExecutingFrame<'_> {
                     after
                 }
                 Op::ReturnValue if !vm.use_tracing.get() => return Err(Stop::Returned(stack.pop_owned())),
+                Op::YieldValue { .. } if !vm.use_tracing.get() && self.monitoring_mask == 0 => {
+                    return Err(Stop::Yielded(stack.pop_owned()));
+                }
+                Op::ReturnGenerator => {
+                    stack.push(ctx.none());
+                    after
+                }
 
                 Op::LoadSmallInt { .. } => {
                     stack.push_borrowed(ctx.cached_int(arg as i32).as_object());
@@ -156,6 +169,26 @@ impl ExecutingFrame<'_> {
                     stack.push(or_unhandled(cell.get())?);
                     after
                 }
+                Op::StoreDeref { .. } => {
+                    let cell = or_unhandled(stack.local(arg))?.downcast_unchecked_ref::<PyCell>();
+                    cell.set(Some(stack.pop_owned()));
+                    after
+                }
+                Op::CopyFreeVars { .. } => {
+                    or_unhandled(self.copy_closure(arg, *stack))?;
+                    after
+                }
+                Op::LoadFastAndClear { .. } => {
+                    let value = stack.replace_local(arg, None);
+                    stack.push_opt(value);
+                    after
+                }
+                Op::LoadFastLoadFast { .. } => {
+                    let (first, second) = or_unhandled(stack.local(arg >> 4).zip(stack.local(arg & 15)))?;
+                    stack.push(first.to_owned());
+                    stack.push(second.to_owned());
+                    after
+                }
                 Op::StoreFast { .. } => {
                     stack.pop_into_local(arg);
                     after
@@ -189,20 +222,42 @@ impl ExecutingFrame<'_> {
                 }
                 Op::LoadGlobalModule | Op::LoadGlobalBuiltin => {
                     let is_builtin = matches!(op, Op::LoadGlobalBuiltin);
-                    stack.push(or_unhandled(self.cached_global(is_builtin, after as usize))?);
+                    stack.push(match self.cached_global(is_builtin, after as usize) {
+                        Some(value) => value,
+                        None => or_unhandled(self.uncached_global(arg >> 1, vm))?,
+                    });
                     if arg & 1 != 0 {
                         stack.push_null();
                     }
                     after + 4
                 }
                 Op::LoadAttrMethodNoDict => {
-                    let version = stack.peek(0).class().tp_version_tag().load(Relaxed);
-                    // A stale cache points at a method that may have been freed.
-                    let cached = self.code.instructions.read_cache_u32(after as usize + 1);
-                    or_unhandled((version != 0 && version == cached).then_some(()))?;
-                    stack.push(or_unhandled(self.try_read_cached_descriptor(after as usize, version))?);
+                    stack.push(or_unhandled(self.cached_descriptor(stack.peek(0).class(), after as usize))?);
                     stack.swap_top_with(1);
                     after + 9
+                }
+                Op::LoadAttrMethodWithValues | Op::LoadAttrMethodLazyDict => {
+                    stack.push(or_unhandled(self.unshadowed_method(stack.peek(0), arg, after as usize, vm))?);
+                    stack.swap_top_with(1);
+                    after + 9
+                }
+                Op::LoadAttrClass
+                | Op::LoadAttrModule
+                | Op::LoadAttrProperty
+                | Op::LoadAttrSlot
+                | Op::LoadAttrWithHint => {
+                    let value = self.attribute(op, stack.peek(0), arg, after as usize, vm)?;
+                    stack.discard();
+                    stack.push(value);
+                    if LoadAttr::from_u32(arg).is_method() {
+                        stack.push_null();
+                    }
+                    after + 9
+                }
+                Op::StoreAttrInstanceValue | Op::StoreAttrSlot | Op::StoreAttrWithHint => {
+                    self.store_attribute(op, stack.peek(0), stack.peek(1), arg, after as usize, vm)?;
+                    stack.discard_two();
+                    after + 4
                 }
 
                 Op::JumpForward { .. } => after + arg,
@@ -217,21 +272,55 @@ impl ExecutingFrame<'_> {
                     stack.discard();
                     branch(is_none == matches!(op, Op::PopJumpIfNone { .. }))
                 }
-                Op::ForIterRange | Op::ForIterList | Op::ForIterTuple => {
-                    stack.push(or_unhandled(next_item(stack.peek(0), vm))?);
-                    after + 1
+                Op::GetIter => {
+                    let iterator = PyIter::try_from_object(vm, stack.pop_owned())?;
+                    stack.push(iterator.into());
+                    after
                 }
+                Op::ForIter { .. }
+                | Op::ForIterGen
+                | Op::ForIterList
+                | Op::ForIterRange
+                | Op::ForIterTuple => match items::next(stack.peek(0), vm)? {
+                    Some(item) => {
+                        stack.push(item);
+                        after + 1
+                    }
+                    None => self.for_iter_jump_target(Label::from_u32(branch(true))).as_u32(),
+                },
 
                 Op::ToBool
                 | Op::ToBoolBool
                 | Op::ToBoolInt
                 | Op::ToBoolList
                 | Op::ToBoolNone
-                | Op::ToBoolStr => {
-                    let is_true = or_unhandled(plain::truth(stack.peek(0), ctx))?;
+                | Op::ToBoolStr
+                | Op::ToBoolAlwaysTrue => {
+                    let is_true = match plain::truth(stack.peek(0), ctx) {
+                        Some(is_true) => is_true,
+                        None => stack.peek(0).try_to_bool(vm)?,
+                    };
                     stack.discard();
                     stack.push_borrowed(boolean(is_true));
                     after + 3
+                }
+                Op::UnaryNot => {
+                    let is_true = or_unhandled(plain::boolean(stack.peek(0), ctx))?;
+                    stack.discard();
+                    stack.push_borrowed(boolean(!is_true));
+                    after
+                }
+                Op::UnaryNegative => {
+                    let number = or_unhandled(plain::int(stack.peek(0), ctx))?;
+                    stack.discard();
+                    stack.push(plain::new_int(-number, ctx));
+                    after
+                }
+                Op::ContainsOp { .. } | Op::ContainsOpDict | Op::ContainsOpSet => {
+                    let holds = items::contains(stack.peek(0), stack.peek(1), vm)? == (arg == 0);
+                    stack.discard_two();
+                    stack.push_borrowed(boolean(holds));
+                    after + 1
                 }
                 Op::IsOp { .. } => {
                     let holds = ptr::eq(stack.peek(0), stack.peek(1)) == (arg == 0);
@@ -240,9 +329,15 @@ impl ExecutingFrame<'_> {
                     after
                 }
                 Op::CompareOp { .. } | Op::CompareOpInt | Op::CompareOpFloat | Op::CompareOpStr => {
-                    let order = or_unhandled(plain::order(stack.peek(1), stack.peek(0), ctx))?;
+                    let (left, right, test) =
+                        (stack.peek(1), stack.peek(0), self.compare_op_from_arg(OpArg::new(arg)));
+                    let holds = match plain::order(left, right, ctx) {
+                        Some(order) => test.eval_ord(order),
+                        None if arg & COMPARE_OP_BOOL_MASK != 0 => binary::holds(left, test, right, vm)?,
+                        None => return Err(Stop::Unhandled),
+                    };
                     stack.discard_two();
-                    stack.push_borrowed(boolean(self.compare_op_from_arg(OpArg::new(arg)).eval_ord(order)));
+                    stack.push_borrowed(boolean(holds));
                     after + 1
                 }
                 Op::BinaryOp { .. }
@@ -255,6 +350,8 @@ impl ExecutingFrame<'_> {
                 | Op::BinaryOpMultiplyInt
                 | Op::BinaryOpSubscrDict
                 | Op::BinaryOpSubscrListInt
+                | Op::BinaryOpSubscrListSlice
+                | Op::BinaryOpSubscrStrInt
                 | Op::BinaryOpSubscrTupleInt
                 | Op::BinaryOpSubtractFloat
                 | Op::BinaryOpSubtractInt => {
@@ -264,9 +361,14 @@ impl ExecutingFrame<'_> {
                     after + 5
                 }
 
-                Op::StoreSubscrDict => {
-                    let dict = or_unhandled(stack.peek(1).downcast_ref_if_exact::<PyDict>(vm))?;
-                    dict._as_dict_inner().set_plain(stack.peek(0), stack.peek(2).to_owned(), vm)?;
+                Op::BinarySlice => {
+                    let part = or_unhandled(items::slice(stack.peek(2), stack.peek(1), stack.peek(0), vm))?;
+                    drop(stack.drain(3));
+                    stack.push(part);
+                    after
+                }
+                Op::StoreSubscr | Op::StoreSubscrDict | Op::StoreSubscrListInt => {
+                    items::set(stack.peek(1), stack.peek(0), stack.peek(2), vm)?;
                     stack.discard_two();
                     stack.discard();
                     after + 1
@@ -276,12 +378,17 @@ impl ExecutingFrame<'_> {
                     stack.peek(arg - 1).downcast_unchecked_ref::<PyList>().append(item);
                     after
                 }
+                Op::MapAdd { .. } => {
+                    let value = stack.pop_owned();
+                    plain::store(stack.peek(arg).downcast_unchecked_ref(), stack.peek(0), value, vm)?;
+                    stack.discard();
+                    after
+                }
                 Op::BuildMap { .. } => {
-                    let dict = ctx.new_dict();
-                    dict._as_dict_inner().reserve_for_empty(arg as usize);
+                    let dict = plain::new_dict(arg as usize, ctx);
                     let mut operands = stack.drain(2 * arg);
                     while let Some((key, value)) = operands.next().zip(operands.next()) {
-                        dict.inner_setitem(&*key, value, vm)?;
+                        plain::store(&dict, &key, value, vm)?;
                     }
                     drop(operands);
                     stack.push(dict.into());
@@ -295,6 +402,14 @@ impl ExecutingFrame<'_> {
                     drop(keep_alive);
                     after + 1
                 }
+                Op::UnpackSequenceList => {
+                    let list = stack.peek(0).downcast_ref_if_exact::<PyList>(vm);
+                    let items = or_unhandled(list.filter(|list| list.borrow_vec().len() == arg as usize))?;
+                    let keep_alive = stack.pop_owned();
+                    items.borrow_vec().iter().rev().for_each(|item| stack.push(item.clone()));
+                    drop(keep_alive);
+                    after + 1
+                }
                 Op::BuildTuple { .. } => {
                     let tuple = ctx.new_tuple(stack.drain(arg).collect());
                     stack.push(tuple.into());
@@ -303,6 +418,19 @@ impl ExecutingFrame<'_> {
                 Op::BuildList { .. } => {
                     let list = ctx.new_list(stack.drain(arg).collect());
                     stack.push(list.into());
+                    after
+                }
+                Op::FormatSimple if stack.peek(0).class().is(ctx.types.str_type) => {
+                    // The compiler counts on a result that is not borrowed.
+                    let text = stack.pop_owned();
+                    stack.push(text);
+                    after
+                }
+                Op::FormatWithSpec => {
+                    let spec = or_unhandled(stack.peek(0).downcast_ref::<PyStr>())?;
+                    let text = vm.format(stack.peek(1), spec.to_owned())?;
+                    stack.discard_two();
+                    stack.push(text.into());
                     after
                 }
                 Op::FormatSimple => {
@@ -319,36 +447,38 @@ impl ExecutingFrame<'_> {
                     after
                 }
 
-                Op::CallPyExactArgs if !vm.use_tracing.get() => {
+                Op::CallPyExactArgs => {
                     calls::python(stack, arg, vm)?;
                     after + 3
                 }
-                Op::CallBuiltinClass
+                Op::CallKwNonPy | Op::CallKwPy if calls::may_nest(vm) => {
+                    calls::with_keywords(stack, arg, vm)?;
+                    after + 3
+                }
+                Op::CallPyGeneral if !calls::may_nest(vm) => return Err(Stop::Unhandled),
+                // RustPython miscounts the optional parameters of natives, and never specialises many calls.
+                Op::Call { .. } if !calls::is_native(stack.peek(arg + 1), vm) => return Err(Stop::Unhandled),
+                Op::Call { .. }
+                | Op::CallBuiltinClass
                 | Op::CallBuiltinFast
                 | Op::CallBuiltinFastWithKeywords
                 | Op::CallBuiltinO
+                | Op::CallIsinstance
+                | Op::CallLen
+                | Op::CallListAppend
                 | Op::CallMethodDescriptorFast
                 | Op::CallMethodDescriptorFastWithKeywords
                 | Op::CallMethodDescriptorNoargs
                 | Op::CallMethodDescriptorO
-                | Op::CallNonPyGeneral => {
+                | Op::CallNonPyGeneral
+                | Op::CallPyGeneral
+                | Op::CallStr1
+                | Op::CallType1 => {
                     calls::native(stack, arg, vm)?;
                     after + 3
                 }
                 _ => return Err(Stop::Unhandled),
             }
         })
-    }
-}
-
-/// An exhausted iterator stays so, and the general loop can ask it again.
-#[inline(always)]
-fn next_item(iterator: &PyObject, vm: &VirtualMachine) -> Option<PyObjectRef> {
-    if let Some(range) = iterator.downcast_ref_if_exact::<PyRangeIterator>(vm) {
-        Some(plain::new_int(range.fast_next()? as i64, &vm.ctx))
-    } else if let Some(list) = iterator.downcast_ref_if_exact::<PyListIterator>(vm) {
-        list.fast_next()
-    } else {
-        iterator.downcast_ref_if_exact::<PyTupleIterator>(vm)?.fast_next()
     }
 }

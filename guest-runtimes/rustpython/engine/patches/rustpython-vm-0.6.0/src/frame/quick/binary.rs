@@ -1,14 +1,15 @@
-//! Arithmetic, concatenation and subscripts, on operands whose types are exactly the built-in ones.
+//! Arithmetic and concatenation, on operands whose types are exactly the built-in ones, and comparison.
 
 use core::ptr;
 
 use super::stack::Stack;
-use super::{Stop, or_unhandled};
-use crate::builtins::{PyDict, PyList, PyStr, PyTuple};
+use super::{Stop, items, or_unhandled};
+use crate::builtins::{PyDict, PyStr};
 use crate::bytecode::{BinaryOperator as Operator, Instruction as Op, OpArg};
 use crate::frame::ExecutingFrame;
+use crate::types::PyComparisonOp;
 use crate::vm::Context;
-use crate::{AsObject, Py, PyObject, PyObjectRef, VirtualMachine, plain};
+use crate::{AsObject, Py, PyObject, PyObjectRef, PyResult, VirtualMachine, plain};
 
 impl ExecutingFrame<'_> {
     /// Applies an operator to the top two values, and leaves them on the stack.
@@ -24,7 +25,7 @@ impl ExecutingFrame<'_> {
         let operator = self.binary_op_from_arg(OpArg::new(arg));
         let (left, right) = unsafe { (stack.peek(1), stack.peek(0)) };
         if matches!(operator, Operator::Subscr) {
-            return item(left, right, vm);
+            return items::get(left, right, vm);
         }
         if let Some((left, right)) = plain::int(left, ctx).zip(plain::int(right, ctx))
             && let Some(result) = of_ints(operator, left, right)
@@ -69,6 +70,16 @@ impl ExecutingFrame<'_> {
     }
 }
 
+#[inline(never)]
+pub(super) fn holds(
+    left: &PyObject,
+    test: PyComparisonOp,
+    right: &PyObject,
+    vm: &VirtualMachine,
+) -> PyResult<bool> {
+    left.rich_compare(right, test, vm)?.try_to_bool(vm)
+}
+
 /// Grows `left` in place if all its owners are about to let go, so `text += piece` stays linear.
 #[inline(never)]
 fn concatenate(left: &Py<PyStr>, right: &Py<PyStr>, leaving_owners: usize, ctx: &Context) -> PyObjectRef {
@@ -89,10 +100,12 @@ fn of_ints(operator: Operator, left: i64, right: i64) -> Option<i64> {
         Operator::Subtract | Operator::InplaceSubtract => left.checked_sub(right),
         // In WebAssembly, `checked_mul` calls a 128-bit multiplication.
         Operator::Multiply | Operator::InplaceMultiply => {
-            Some(i64::from(i32::try_from(left).ok()?) * i64::from(i32::try_from(right).ok()?))
+            let spare_bits = left.unsigned_abs().leading_zeros() + right.unsigned_abs().leading_zeros();
+            (spare_bits > i64::BITS).then(|| left * right)
         }
         Operator::Remainder | Operator::InplaceRemainder if right > 0 => Some(left.rem_euclid(right)),
         Operator::FloorDivide | Operator::InplaceFloorDivide if right > 0 => Some(left.div_euclid(right)),
+        Operator::Rshift | Operator::InplaceRshift if (0..64).contains(&right) => Some(left >> right),
         Operator::And | Operator::InplaceAnd => Some(left & right),
         Operator::Or | Operator::InplaceOr => Some(left | right),
         Operator::Xor | Operator::InplaceXor => Some(left ^ right),
@@ -113,23 +126,4 @@ fn of_floats(operator: Operator, left: &PyObject, right: &PyObject, ctx: &Contex
         _ => return None,
     };
     Some(ctx.new_float(result).into())
-}
-
-#[inline(never)]
-fn item(container: &PyObject, key: &PyObject, vm: &VirtualMachine) -> Result<PyObjectRef, Stop> {
-    if let Some(dict) = container.downcast_ref_if_exact::<PyDict>(vm) {
-        if let Some(value) = dict._as_dict_inner().get_plain(key, vm) {
-            return Ok(value);
-        }
-        return Ok(dict.inner_getitem_opt(key, vm)?.ok_or_else(|| vm.new_key_error(key.to_owned()))?);
-    }
-    let index = or_unhandled(plain::int(key, &vm.ctx))?;
-    let pick = |items: &[PyObjectRef]| {
-        let index = if index < 0 { index + items.len() as i64 } else { index };
-        items.get(usize::try_from(index).ok()?).cloned()
-    };
-    or_unhandled(match container.downcast_ref_if_exact::<PyList>(vm) {
-        Some(list) => pick(&list.borrow_vec()),
-        None => container.downcast_ref_if_exact::<PyTuple>(vm).and_then(|tuple| pick(tuple.as_slice())),
-    })
 }

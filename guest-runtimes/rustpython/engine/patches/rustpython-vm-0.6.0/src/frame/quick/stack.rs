@@ -43,7 +43,16 @@ impl Stack {
     #[inline(always)]
     pub(super) unsafe fn pop_into_local(&mut self, index: u32) {
         let value = self.pop().map(PyStackRef::to_pyobj);
-        drop(self.locals.add(index as usize).replace(value));
+        drop(self.replace_local(index, value));
+    }
+
+    #[inline(always)]
+    pub(super) unsafe fn replace_local(
+        &mut self,
+        index: u32,
+        value: Option<PyObjectRef>,
+    ) -> Option<PyObjectRef> {
+        self.locals.add(index as usize).replace(value)
     }
 
     #[inline(always)]
@@ -89,6 +98,11 @@ impl Stack {
     }
 
     #[inline(always)]
+    pub(super) unsafe fn push_opt(&mut self, value: Option<PyObjectRef>) {
+        self.put(value.map(PyStackRef::new_owned));
+    }
+
+    #[inline(always)]
     unsafe fn pop(&mut self) -> Slot {
         self.top = self.top.sub(1);
         self.top.replace(None)
@@ -125,6 +139,15 @@ impl Stack {
 }
 
 pub(super) struct Drain<'a>(slice::IterMut<'a, Slot>);
+
+impl Drain<'_> {
+    /// The values that are left, where they are.
+    #[inline(always)]
+    pub(super) fn peek(&self) -> impl ExactSizeIterator<Item = &PyObject> {
+        // SAFETY: `drain` was told that these slots hold values.
+        self.0.as_slice().iter().map(|slot| unsafe { slot.as_deref().unwrap_unchecked() })
+    }
+}
 
 impl Iterator for Drain<'_> {
     type Item = PyObjectRef;
