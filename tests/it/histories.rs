@@ -59,7 +59,7 @@ fn no_history_makes_a_write_twice_or_loses_one() {
         .play();
     }
     eprintln!("{count} histories: {tally:?}");
-    if count >= 300 {
+    if count >= 120 {
         for kind in [
             "throw",
             "limit",

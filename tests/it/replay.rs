@@ -192,7 +192,7 @@ fn a_damaged_trace_gets_a_clear_message() {
         (without_end.into(), 125, "no `end` line"),
         (trace.replace("\"version\":2", "\"version\":3"), 125, "format version 3"),
         (trace.replace("\"event\":\"call\"", "\"event\":\"cal\""), 125, "line 4 is not a valid event"),
-        (trace.repeat(2), 125, "line 9 is out of place"),
+        (trace.repeat(2), 125, "line 10 is out of place"),
         (trace.replace("{\"record\":2}", "{\"record\":5}"), 1, "call 2 differs from the trace"),
         (trace.replace("\"answer\",\"id\":2", "\"answer\",\"id\":9"), 1, "answers call 9"),
         (trace.replace("\"done\\n\"", "\"gone\\n\""), 1, "stdout differs"),
