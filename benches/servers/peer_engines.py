@@ -26,7 +26,7 @@ def in_eryx(code: str) -> bytes:
 
 def quickjs(code: str) -> bytes:
     with quickjs_rs.Runtime(memory_limit=512 << 20) as runtime, runtime.new_context(timeout=300) as context:
-        context.eval("globalThis.printed = []; globalThis.console = { log(line) { printed.push(line) } }; 0")
+        context.eval("var printed = [], console = { log(...parts) { printed.push(parts.join(' ')) } }; 0")
         started = time.perf_counter()
         context.eval(code)
         return text({"ms": (time.perf_counter() - started) * 1000, "stdout": context.eval("printed.join('\\n')")})
