@@ -51,6 +51,29 @@ fn a_run_is_one_trace_from_the_client_to_the_upstream() {
 }
 
 #[test]
+fn a_run_that_waits_for_a_person_is_one_trace_and_logs_no_cancelled_call() {
+    let scene = Scene::new(json!({"policy": {"approve": ["up.echo"], "audit": "../audit.jsonl"}}));
+    let Some((_collector, address)) = collector(&scene) else { return };
+    let mut serve = scene.server();
+    serve.env("OTEL_EXPORTER_OTLP_ENDPOINT", address);
+    let site = Site::open(serve);
+    let id = site.submit("", "await servers.up.echo({})");
+    let call = site.run_when("", &id, "waiting")["approval"]["call"].take();
+    site.ask("", &format!("POST /runs/{id}/approval"), json!({"call": call, "approve": true}));
+    site.run_when("", &id, "done");
+    drop(site);
+
+    let spans = scene.json_lines("spans");
+    assert!(
+        spans.iter().all(|span| span["trace"] == spans[0]["trace"] && span["failed"] == false),
+        "{spans:?}"
+    );
+    assert!(spans.iter().any(|span| !span["wasm_exec.paused"].is_null()), "{spans:?}");
+    let calls = scene.json_lines("audit.jsonl").into_iter().filter(|line| line["event"] == "call");
+    assert_eq!(calls.map(|line| line["outcome"].clone()).collect::<Vec<_>>(), ["ok"]);
+}
+
+#[test]
 fn content_is_in_spans_on_request() {
     let scene = Scene::new(json!({}));
     let Some((_collector, address)) = collector(&scene) else { return };

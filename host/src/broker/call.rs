@@ -1,5 +1,6 @@
 //! One call's way to an upstream and back.
 
+use std::sync::atomic::Ordering;
 use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
@@ -427,6 +428,9 @@ impl Drop for AuditOnDrop<'_> {
     fn drop(&mut self) {
         let outcome = self.outcome.unwrap_or_else(|| outcome_name(&self.progress.abandoned()));
         let stage = lock(&self.progress.0);
+        if self.outcome.is_none() && !stage.sent && self.access.is_pausing.load(Ordering::Relaxed) {
+            return self.span.describe_paused_call(&stage.target);
+        }
         self.span.describe_call(&stage.target, outcome);
         self.access.audit_call(&stage.target, &self.arguments, stage.decision, outcome, self.started);
     }

@@ -22,6 +22,7 @@ mod setup;
 mod spans;
 
 use std::collections::{BTreeMap, HashMap, HashSet};
+use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::{Duration, Instant};
 
@@ -90,6 +91,8 @@ pub(crate) struct Access {
     deadline: Instant,
     /// Those that are not what they were when a background run began.
     pub changed_servers: OnceLock<Vec<String>>,
+    /// A background run is giving up its instance, and will take up its unsent calls again.
+    pub is_pausing: AtomicBool,
     pub vault: Vault,
 }
 
@@ -122,6 +125,7 @@ impl Broker {
             broker: self.clone(),
             allowed: allowed_tools.as_ref().map(Globs::new),
             changed_servers: OnceLock::new(),
+            is_pausing: AtomicBool::default(),
             relays: Mutex::default(),
             offered_logins: Mutex::default(),
             queues: Queues::default(),

@@ -116,6 +116,16 @@ impl Span {
         }
     }
 
+    /// The call has not left, and gets another span when its run goes on.
+    pub fn describe_paused_call(&self, target: &Target) {
+        self.describe_call(target, "ok");
+        self.mark_paused();
+    }
+
+    pub fn mark_paused(&self) {
+        self.set("wasm_exec.paused", || true);
+    }
+
     pub fn set_json(&self, key: &'static str, value: &Value) {
         self.set_content(key, || json::abridge(value, MAX_CONTENT_BYTES));
     }

@@ -303,6 +303,7 @@ impl World for DurableWorld {
             let answer = self.past.abandon(id);
             return self.replayed(answer);
         }
+        self.access.is_pausing.store(self.run.pause().is_some(), Ordering::Relaxed);
         let answer = match unsent {
             None => self.live.abandon(id)?,
             Some(call) => self.answered_before.remove(&id).unwrap_or_else(|| {

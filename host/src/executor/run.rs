@@ -117,6 +117,7 @@ pub(super) async fn run(shared: &Shared, request: Request, queue: Option<Session
     };
     turn.end();
     if stretch.is_some_and(|stretch| stretch.pause().is_some()) {
+        span.mark_paused();
         return report;
     }
     report.id = run.access.run_id().to_owned();

@@ -7,6 +7,7 @@ use std::time::Duration;
 use tokio::task::spawn_blocking;
 
 use super::{Executor, Request, Shared, origin, run};
+use crate::broker::Tracing;
 use crate::config::User;
 use crate::history::{RunFilter, RunPage};
 use crate::script::Source;
@@ -87,6 +88,10 @@ impl Executor {
             Source::new(request.language, request.name.as_deref(), &request.code, limits.max_script_bytes);
         let source = run::check(&request).and(source).map_err(|error| invalid(&error.message))?;
         let id = origin::run_id();
+        // Each stretch is a child of this span, so that the run is one trace.
+        let tracing = Tracing { spans: shared.process.spans, parent: request.trace_context.clone() };
+        let parent =
+            tracing.begin_run(&id, shared.user_name(), request.language, &request.code).inside.parent;
         Ok(Submission {
             version: VERSION,
             servers: shared.broker.server_digests(&id),
@@ -94,7 +99,7 @@ impl Executor {
             user: shared.user.as_ref().map(|user| (user.name().to_owned(), user.claimed_groups.clone())),
             client: request.client.to_string(),
             header: run::header(shared, &request, origin::fresh(shared, &request)),
-            trace_context: request.trace_context.map(|context| (context.parent(), context.state)),
+            trace_context: parent.map(|context| (context.parent(), context.state)),
             script: Script {
                 language: request.language,
                 name: source.name,
