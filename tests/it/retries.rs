@@ -221,3 +221,34 @@ fn a_cancelled_run_is_named_after_a_restart_unless_it_was_before() {
         assert_eq!(project.serve(&[]).execute("javascript", "1").ok().contains("resume"), !is_told);
     }
 }
+
+#[test]
+fn run_names_a_failed_write_that_may_have_taken_effect() {
+    for (fault, is_in_doubt) in [("exception", true), ("rejection", false)] {
+        let ledger = Ledger::new(json!({}));
+        ledger.plan(0, fault, is_in_doubt);
+        let said = ledger.0.cli(&["run", "-e", "await servers.up.pay({key: 1})"]).exits(1).stderr;
+        assert_eq!(said.contains("may have taken effect: up.pay"), is_in_doubt, "{said}");
+    }
+}
+
+#[test]
+fn a_write_whose_answer_reads_as_an_error_can_be_corrected() {
+    let project = crate::support::Project::empty();
+    project.write(
+        "tools.json",
+        &json!({"tools": [{"name": "sql", "inputSchema": {"type": "object"}}]}).to_string(),
+    );
+    let mut upstream = crate::support::test_upstream();
+    upstream["args"].as_array_mut().unwrap().extend(["--catalog".into(), "tools.json".into()]);
+    project.write("home/config.json", &json!({"mcpServers": {"db": upstream}}).to_string());
+    let mut server = project.serve(&[]);
+    let id = resume_id(
+        &server.execute("javascript", "await servers.db.sql({error: 'no such table'}); throw 1").error(),
+    );
+    let mut corrected =
+        json!({"code": "await servers.db.sql({row: 1}); await servers.db.sql({row: 2})", "resume": id});
+    assert_has(&server.call("execute_code", corrected.clone()).error(), "`notDone: [1]`");
+    corrected["notDone"] = json!([1]);
+    server.call("execute_code", corrected).ok();
+}

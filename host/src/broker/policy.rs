@@ -68,7 +68,7 @@ impl Access {
         } else if let Some((setting, _)) = lists.find(|(_, globs)| !globs.matches(&name)) {
             format!("it is not in `{setting}`")
         } else if self.is_read_only() && !read_only {
-            "only read-only tools are allowed (`--read-only`, `wasmExec.policy.readOnly`); if it changes nothing, add it to `wasmExec.policy.readOnlyTools`".to_owned()
+            "only read-only tools are allowed (`--read-only`, `wasmExec.policy.readOnly`, or a user's own `policy`); if it changes nothing, add it to `wasmExec.policy.readOnlyTools`".to_owned()
         } else {
             return Ok(());
         };

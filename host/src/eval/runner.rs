@@ -208,10 +208,16 @@ impl Runner {
         .await;
         let rehearsal = Rehearsal::new(recording.clone(), case.writes(), live);
         let request = request.clone().cancel_on(rehearsal.is_decided.clone());
-        let report = self.offline.run_in_place_of(trace.clone(), request, rehearsal.stand_ins()).await;
+        let mut report = self.offline.run_in_place_of(trace.clone(), request, rehearsal.stand_ins()).await;
         let state = std::mem::take(&mut *lock(&rehearsal.state));
         if !state.new_answers.is_empty() {
             recording.kept.save_with(&state.new_answers, &case.answers())?;
+        }
+        if state.has_borrowed && case.checker().is_none() {
+            report.notes.push(
+                "a write differs from the recorded one in arguments that `expect.writes` does not check"
+                    .into(),
+            );
         }
         let divergence = report.error.as_ref().filter(|error| error.kind == ErrorKind::Divergence);
         let stop = unlisted_tool(&report, &recording, trace)

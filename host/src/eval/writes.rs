@@ -118,7 +118,7 @@ fn unexpected(expected: &[ExpectedWrite], call: &Exchange) -> String {
     }
     let nearest = expected.iter().filter(|write| write.tool == call.name()).map(ExpectedWrite::shown);
     format!(
-        "it made a write that is not in `expect.writes` (- the nearest, + the script's):\n{}",
+        "it made a write that is not in `expect.writes` (- the nearest, + the script's). A tool that changes nothing belongs in `readOnlyTools`:\n{}",
         diff_to_nearest(nearest, call)
     )
 }

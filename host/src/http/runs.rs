@@ -171,7 +171,10 @@ async fn find_recorded(
 }
 
 fn gone() -> Problem {
-    Problem::new(StatusCode::NOT_FOUND, "no run is kept under that name (`wasmExec.history`)")
+    Problem::new(
+        StatusCode::NOT_FOUND,
+        "there is no such run, it is another user's, or it is no longer kept (`wasmExec.history`)",
+    )
 }
 
 async fn calls_in(trace: String) -> Result<Option<Vec<RecordedCall>>, Problem> {

@@ -97,6 +97,7 @@ fn describe(
         arguments: json::abridge(&call.arguments, SHOWN_ARGUMENT_BYTES),
         was_resolved: target.returns.is_some(),
         read_only: target.read_only,
+        failed_in_doubt: false,
         result: String::new(),
     };
     let message = failure.map(|failure| failure.message);

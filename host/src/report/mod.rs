@@ -212,7 +212,10 @@ pub struct CallRecord {
     pub was_resolved: bool,
     #[serde(skip)]
     pub(crate) read_only: bool,
-    /// What the script was given, as JSON if it was small, or else an empty value of the same kind.
+    /// It is a write whose tool gave an error that does not prove that nothing happened.
+    #[serde(skip)]
+    pub(crate) failed_in_doubt: bool,
+    /// What the script was given, as JSON if it was small, or else an empty value of the same kind, or [`PYTHON_LITERAL`].
     #[serde(skip)]
     pub(crate) result: String,
 }
@@ -232,3 +235,6 @@ pub struct Usage {
     /// The reply that a model gets for this run.
     pub model_bytes: usize,
 }
+
+/// Stands for text such as `[{'id': 1}]`, which some servers give in place of JSON.
+pub(crate) const PYTHON_LITERAL: &str = "python";

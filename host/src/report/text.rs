@@ -68,8 +68,18 @@ impl Report {
                 lines.push("  …".to_owned());
             }
         }
-        if let Some(id) = &self.resume {
-            lines.extend(how_to_resume(id, &self.unsettled));
+        match (&self.resume, &self.error) {
+            (Some(id), _) => lines.extend(how_to_resume(id, &self.unsettled)),
+            (None, Some(_)) => {
+                let in_doubt = self.calls.iter().filter(|call| call.failed_in_doubt).take(MAX_LISTED);
+                lines.extend(in_doubt.map(|call| {
+                    format!(
+                        "This call failed, but may have taken effect: {}.{}({})",
+                        call.server, call.tool, call.arguments
+                    )
+                }));
+            }
+            (None, None) => {}
         }
         if !self.files.is_empty() {
             lines.push(format!("{} kept for a day:", units::count(self.files.len(), "file")));
@@ -158,6 +168,10 @@ fn completed<'a>(calls: impl Iterator<Item = &'a CallRecord>, with_results: bool
 
 fn sketch(result: &str) -> Option<String> {
     Some(match json::parse(result.as_bytes()).ok()? {
+        Value::String(kind) if kind == super::PYTHON_LITERAL => {
+            "a string that holds a Python literal, not JSON; read it in Python, with `ast.literal_eval`"
+                .to_owned()
+        }
         Value::String(_) => "a plain string".to_owned(),
         Value::Array(_) => "an array, already parsed".to_owned(),
         Value::Object(fields) if fields.is_empty() => "an object, already parsed".to_owned(),

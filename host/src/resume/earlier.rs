@@ -8,7 +8,8 @@ use crate::journal::{Moment, Timeline};
 use crate::report::UnsettledCall;
 use crate::store::resume::{Line, Outcome, RecordedCall};
 use crate::store::session::VaultEntry;
-use crate::tool::{Failure, FailureKind};
+use crate::tool::{Failure, FailureKind, remarks};
+use crate::util::json;
 use crate::util::text::clip;
 use crate::world::Micros;
 
@@ -108,6 +109,7 @@ impl EarlierTries {
             return if is_replaced { Ok(false) } else { Err(format!("it has no call {number}")) };
         };
         match earlier.effect {
+            _ if !is_done && earlier.reads_as_a_failure() => Ok(earlier.verdict.is_none()),
             Effect::Done(_) | Effect::DoneWithLostResult if !is_done => Err(format!(
                 "call {number}, to `{}`, succeeded; take it out of `notDone`",
                 earlier.call.target.name()
@@ -152,6 +154,12 @@ impl EarlierTries {
 impl EarlierCall {
     pub fn is_unknown(&self) -> bool {
         matches!(self.effect, Effect::Unknown { .. })
+    }
+
+    /// Its server did not mark it as one.
+    pub fn reads_as_a_failure(&self) -> bool {
+        let Effect::Done(result) = &self.effect else { return false };
+        json::parse(result.get().as_bytes()).is_ok_and(|result| remarks::reads_as_a_failure(&result))
     }
 
     pub fn may_have_written(&self) -> bool {

@@ -1,82 +1,23 @@
 //! What a call's answer proves about its effect.
 
-use std::sync::LazyLock;
-
-use regex::bytes::Regex;
 use serde_json::Value;
 
 use crate::store::resume::{Outcome, RecordedCall};
+use crate::tool::rejection::may_have_effect;
 use crate::tool::{Failure, result};
 use crate::world::Answer;
 
 pub(super) fn outcome<'a>(call: &RecordedCall, answer: &'a Answer) -> Outcome<&'a Value> {
-    // A tool that turns down one item of a list may have dealt with those before it.
-    let may_be_a_batch = call.arguments.contains(['[', '…']);
     let is_write = !answer.target.read_only;
     match &answer.outcome {
         Err(failure) if is_write && failure.outcome_unknown => Outcome::Unknown(None),
         Err(failure) => Outcome::NoEffect(Failure { outcome_unknown: false, ..failure.clone() }),
         Ok(result) => match result::refuse_error(result) {
             Ok(()) => Outcome::Done(Some(result)),
-            Err(failure) => {
-                let by_its_words = || may_be_a_batch || !is_rejection(&failure.message);
-                if is_write && result["_meta"][result::MAY_HAVE_EFFECT].as_bool().unwrap_or_else(by_its_words)
-                {
-                    Outcome::Unknown(Some(failure))
-                } else {
-                    Outcome::NoEffect(failure)
-                }
+            Err(failure) if is_write && may_have_effect(result, &failure, &call.arguments) => {
+                Outcome::Unknown(Some(failure))
             }
+            Err(failure) => Outcome::NoEffect(failure),
         },
-    }
-}
-
-/// SDKs turn any exception into `isError`, also one that comes after the work was done. So such an
-/// answer counts only if it says that the request was turned down, and hints at nothing else.
-fn is_rejection(message: &str) -> bool {
-    const TURNED_DOWN: &str = r"\b(invalid|validation|required|missing|must be|not (found|allowed|permitted)|no such|does not exist|already exists|denied|forbidden|unauthori[sz]ed|rate.?limit|too many requests|quota|enoent|eacces|eexist)\b";
-    const IN_DOUBT: &str = r"time[ds]?[ _-]?out|deadline|gateway|internal|server.?error|unavailable|conn|socket|unexpected|response|output|json|partial|success|\b(5\d\d|but|after|while|however|(al)?though|sent|paid|wrote|written|made|done|(row|item|record|step|statement) \d+|\d+ of \d+)\b";
-    /// Any other past tense may tell of work that was done.
-    const OF_A_REFUSAL: &str = r"^(required|allowed|permitted|denied|unauthori[sz]ed|exhausted|exceeded|limited|failed|rejected|refused|expected|received|provided|(un)?supported|malformed|undefined|specified)$";
-    static PATTERNS: LazyLock<[Regex; 4]> = LazyLock::new(|| {
-        [TURNED_DOWN, IN_DOUBT, r"[a-z]{2,}ed\b", OF_A_REFUSAL]
-            .map(|pattern| Regex::new(&format!("(?i-u){pattern}")).expect("the pattern is fixed"))
-    });
-    let ([turned_down, in_doubt, past_tense, of_a_refusal], message) = (&*PATTERNS, message.as_bytes());
-    turned_down.is_match(message)
-        && !in_doubt.is_match(message)
-        && past_tense.find_iter(message).all(|verb| of_a_refusal.is_match(verb.as_bytes()))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn only_a_plain_refusal_proves_that_nothing_happened() {
-        for message in [
-            "Invalid email address",
-            "ENOENT: no such file or directory",
-            "quota exhausted",
-            "403 Forbidden",
-            "1 validation error for payArguments",
-        ] {
-            assert!(is_rejection(message), "{message}");
-        }
-        for message in [
-            "Error executing tool pay",
-            "upstream timed out",
-            "TimeoutError: confirmation not found",
-            "ETIMEDOUT: receipt missing",
-            "InternalServerError: missing ack",
-            "Inserted 2 rows; the next is invalid",
-            "502 Bad Gateway: invalid response",
-            "Charged, but the receipt's address is invalid",
-            "3 of 9 rows done; row 4 is invalid",
-            "Output validation error: `id` is required",
-            "Zahlung fehlgeschlagen",
-        ] {
-            assert!(!is_rejection(message), "{message}");
-        }
     }
 }

@@ -209,7 +209,7 @@ impl World for ResumableWorld {
             }
             Decision::Unknown(earlier) => refusal::unknown(earlier),
             Decision::MightRepeat { like, number, replaces } => {
-                let (like, is_unknown) = (like.call.clone(), like.is_unknown());
+                let (like, is_unknown) = (like.call.clone(), like.is_unknown() || like.reads_as_a_failure());
                 let refused = RecordedCall {
                     replaces,
                     ..self.log.describe(target.clone(), fingerprint, &call.arguments, number)

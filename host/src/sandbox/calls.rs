@@ -6,8 +6,9 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 
 use super::bindings::mcp::{self, Completion, Form};
-use crate::report::{CallRecord, ErrorKind, RunError};
+use crate::report::{CallRecord, ErrorKind, PYTHON_LITERAL, RunError};
 use crate::script::Limits;
+use crate::tool::rejection::may_have_effect;
 use crate::tool::remarks::{Answered, Remarks};
 use crate::tool::result::{self, Payload};
 use crate::tool::{Failure, FailureKind};
@@ -77,6 +78,7 @@ impl Ledger {
             arguments: clip(&arguments, SHOWN_ARGUMENT_BYTES).into_owned(),
             was_resolved: false,
             read_only: false,
+            failed_in_doubt: false,
             result: String::new(),
         });
         let parsed = self.parse(&arguments, limits);
@@ -172,6 +174,9 @@ impl Ledger {
             _ if matches!(form, Form::Raw) => String::new(),
             Ok(Payload::Json(text)) if text.len() <= SKETCHED_RESULT_BYTES => text.clone(),
             Ok(Payload::Json(text)) => if text.trim_start().starts_with('[') { "[]" } else { "{}" }.into(),
+            Ok(Payload::Text(text)) if text.starts_with("[{'") || text.starts_with("{'") => {
+                json!(PYTHON_LITERAL).to_string()
+            }
             _ => "\"\"".into(),
         };
         Ok(Completion {
@@ -196,6 +201,11 @@ impl Ledger {
         record.error = (!record.ok).then(|| kind.as_str());
         record.outcome_unknown = answer.outcome_unknown();
         record.reused = answer.reused;
+        record.failed_in_doubt = !record.read_only
+            && answer.outcome.as_ref().is_ok_and(|result| {
+                result::refuse_error(result)
+                    .is_err_and(|failure| may_have_effect(result, &failure, &record.arguments))
+            });
         Some(call)
     }
 }

@@ -3,6 +3,7 @@
 mod caller;
 pub(crate) mod content;
 mod failure;
+pub(crate) mod rejection;
 pub(crate) mod remarks;
 pub(crate) mod result;
 pub(crate) mod returns;

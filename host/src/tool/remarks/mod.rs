@@ -231,3 +231,7 @@ impl Group {
         }
     }
 }
+
+pub(crate) fn reads_as_a_failure(result: &Value) -> bool {
+    super::result::first_text(result).is_ok_and(|payload| failure::reported_in(payload.text()).is_some())
+}
