@@ -1,5 +1,6 @@
 //! OpenAPI documents as servers.
 
+mod exactness;
 mod gitea;
 
 use percent_encoding::percent_decode_str;

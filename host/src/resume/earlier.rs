@@ -33,6 +33,7 @@ pub(super) struct EarlierCall {
     pub effect: Effect,
     /// When its answer came, if one did.
     pub ended: Option<Moment>,
+    pub error_result: Option<Box<RawValue>>,
     /// The call for which it was once refused.
     pub like: Option<u32>,
     /// What the client last said of whether it is done.
@@ -72,10 +73,10 @@ impl EarlierTries {
             }
             Line::Call(call) => self.add_call(call, Effect::Unknown { failure: None }, None),
             Line::Refused { call, like } => self.add_call(call, Effect::Refused, Some(like)),
-            Line::Answer { number, order, at, outcome } => {
+            Line::Answer { number, order, at, outcome, error_result } => {
                 self.reach(order, at);
                 let Some(earlier) = self.calls.get_mut(&number) else { return };
-                earlier.ended = Some(Moment { order, at });
+                (earlier.ended, earlier.error_result) = (Some(Moment { order, at }), error_result);
                 earlier.effect = match outcome {
                     Outcome::Done(result) => result.map_or(Effect::DoneWithLostResult, Effect::Done),
                     Outcome::Unknown(failure) => Effect::Unknown { failure },
@@ -141,7 +142,15 @@ impl EarlierTries {
         }
         self.calls.insert(
             call.number,
-            EarlierCall { call, effect, ended: None, like, verdict: None, try_number: self.tries },
+            EarlierCall {
+                call,
+                effect,
+                ended: None,
+                error_result: None,
+                like,
+                verdict: None,
+                try_number: self.tries,
+            },
         );
     }
 

@@ -158,12 +158,13 @@ impl Log {
 
     pub fn answer(&self, call: RecordedCall, ended: Moment, answer: &Answer) {
         let (number, mut outcome) = (call.number, proof::outcome(&call, answer));
+        let mut error_result =
+            answer.outcome.as_deref().ok().filter(|_| !answer.target.read_only && !answer.succeeded());
         let (was_announced, is_stored) = {
             let mut state = lock(&self.state);
             let room = if answer.target.read_only { MAX_BYTES_FOR_READS } else { MAX_BYTES_FOR_WRITES };
-            if let Outcome::Done(result) = &mut outcome {
-                result.take_if(|result| state.total_bytes + json::size(result) > room);
-            }
+            let result = if let Outcome::Done(result) = &mut outcome { result } else { &mut error_result };
+            result.take_if(|result| state.total_bytes + json::size(result) > room);
             state.has_done_something |= !matches!(outcome, Outcome::NoEffect(_));
             state.has_written |= !answer.target.read_only;
             let was_announced = match outcome {
@@ -176,7 +177,7 @@ impl Log {
             self.push(&Line::Call(call));
         }
         self.save_vault();
-        self.push(&Line::Answer { number, order: ended.order, at: ended.at, outcome });
+        self.push(&Line::Answer { number, order: ended.order, at: ended.at, outcome, error_result });
         if was_announced && is_stored {
             // If this is lost in a crash, the write is in doubt, which is safe. So nothing waits for it.
             drop(self.lines.flush(false));

@@ -155,7 +155,7 @@ impl Matcher {
             // The tool has answered it, and the script gets that answer again.
             Effect::Unknown { failure: Some(failure) } => {
                 self.failed_in_doubt.push(number);
-                reuse(as_before(failure))
+                reuse(as_before(earlier, failure))
             }
             Effect::Unknown { failure: None } => Decision::Unknown(&earlier.call),
             Effect::Refused => self.decide_new(target, arguments, Some(number)),
@@ -176,7 +176,7 @@ impl Matcher {
                     (None, _) => again,
                     (Some(later), Some(failure)) if later.try_number == earlier.try_number => {
                         self.failed_again.push(number);
-                        reuse(as_before(failure))
+                        reuse(as_before(earlier, failure))
                     }
                     (Some(like), _) => Decision::MightRepeat { like, number: None, replaces: Some(number) },
                 }
@@ -256,13 +256,9 @@ impl Values {
 }
 
 /// A tool's own failure is a result, which a script can ask to have whole.
-fn as_before(failure: &Failure) -> Result<Arc<Value>, Failure> {
-    match failure.kind {
-        FailureKind::Failed => {
-            Ok(Arc::new(json!({"content": [{"type": "text", "text": failure.message}], "isError": true})))
-        }
-        _ => Err(failure.clone()),
-    }
+fn as_before(earlier: &EarlierCall, failure: &Failure) -> Result<Arc<Value>, Failure> {
+    let result = earlier.error_result.as_ref().and_then(|result| json::parse(result.get().as_bytes()).ok());
+    result.map(Arc::new).ok_or_else(|| failure.clone())
 }
 
 fn lost_result(target: &Target) -> Failure {

@@ -28,7 +28,7 @@ pub(super) fn notes(id: &str, report: &Report, progress: &Progress) -> Vec<Strin
     let shown = |numbers: &[u32]| format!("{:?}", &numbers[..numbers.len().min(MAX_NUMBERS_SHOWN)]);
     if !progress.taken_on_trust.is_empty() {
         notes.push(format!(
-            "{} that you said were done got null as the result.",
+            "{} that you said were done got null as the result, or an empty 204 response.",
             count(progress.taken_on_trust.len(), "call")
         ));
     }

@@ -59,6 +59,9 @@ pub(crate) enum Line<R = Box<RawValue>> {
         order: usize,
         at: Micros,
         outcome: Outcome<R>,
+        /// The whole result in which a write's tool said that it had failed.
+        #[serde(default = "Option::default", skip_serializing_if = "Option::is_none")]
+        error_result: Option<R>,
     },
     /// A call that was not sent, because it might have repeated the call `like`.
     Refused {

@@ -25,6 +25,8 @@ import { URL } from "./url.js";
 const MAX_REDIRECTS = 20;
 const BODY_HEADERS = ["content-encoding", "content-language", "content-location", "content-type"];
 const CREDENTIAL_HEADERS = ["authorization", "cookie", "proxy-authorization"];
+/** A write that a resume was told is done has no response of its own. */
+const SKIPPED = { status: 204, statusText: "No Content", headers: {} };
 /** Node's `code` for the reasons that scripts test for. @type {[reason: RegExp, code: string][]} */
 const CODES = [
   [/refused/i, "ECONNREFUSED"],
@@ -103,7 +105,7 @@ class Fetch {
       label: "fetch",
       settle: (answer) => {
         requests.delete(call);
-        this.#attempt(() => this.#receive(hop, /** @type {Result} */ (unwrap(answer))));
+        this.#attempt(() => this.#receive(hop, { ...SKIPPED, .../** @type {Result} */ (unwrap(answer)) }));
       },
     });
   }

@@ -1,15 +1,19 @@
 //! A response as an MCP tool result, with `status` and `headers` beside its `content`.
 
+use std::io::Read;
+
 use base64::prelude::*;
 use encoding_rs::{Encoding, UTF_8, WINDOWS_1252};
+use flate2::read::{MultiGzDecoder, ZlibDecoder};
 use mime::Mime;
-use reqwest::header::{CONTENT_TYPE, HeaderMap, LOCATION, RETRY_AFTER};
+use reqwest::header::{CONTENT_ENCODING, CONTENT_LENGTH, CONTENT_TYPE, HeaderMap, LOCATION, RETRY_AFTER};
 use reqwest::{Response, StatusCode};
 use serde_json::{Value, json};
 use url::Url;
 
 use super::headers;
 use crate::source::net::{proves_nothing_ran, read_body};
+use crate::source::unavailable;
 use crate::tool::result::MAY_HAVE_EFFECT;
 use crate::tool::{Failure, FailureKind};
 use crate::util::text::clip;
@@ -33,8 +37,12 @@ pub(super) struct Answer {
 
 impl Answer {
     pub async fn read(mut response: Response, url: Url, max_bytes: usize) -> Result<Self, Failure> {
-        let (status, headers) = (response.status(), std::mem::take(response.headers_mut()));
-        let body = read_body(response, max_bytes).await?.ok_or_else(|| too_large(max_bytes))?;
+        let (status, mut headers) = (response.status(), std::mem::take(response.headers_mut()));
+        let mut body = read_body(response, max_bytes).await?.ok_or_else(|| too_large(max_bytes))?;
+        if let Some(compression) = headers.remove(CONTENT_ENCODING).filter(|_| !body.is_empty()) {
+            headers.remove(CONTENT_LENGTH);
+            body = decompress(&String::from_utf8_lossy(compression.as_bytes()), &body, max_bytes)?;
+        }
         Ok(Self { status, headers, url, body, follows_a_write: false, hint: None })
     }
 
@@ -139,15 +147,47 @@ impl Answer {
     }
 }
 
+fn decompress(compression: &str, body: &[u8], max_bytes: usize) -> Result<Vec<u8>, Failure> {
+    let decoder: Box<dyn Read> = match compression.to_ascii_lowercase().as_str() {
+        "gzip" | "x-gzip" => Box::new(MultiGzDecoder::new(body)),
+        "deflate" => Box::new(ZlibDecoder::new(body)),
+        // Servers put a charset here by mistake.
+        "" | "identity" | "none" | "binary" | "utf-8" | "utf8" => Box::new(body),
+        other => {
+            return Err(unavailable(format!(
+                "answered in `{}`, though only gzip was asked for",
+                clip(other, 100)
+            )));
+        }
+    };
+    let mut plain = Vec::new();
+    let read = decoder.take((max_bytes as u64).saturating_add(1)).read_to_end(&mut plain);
+    read.map_err(|error| unavailable(format!("broke off its answer: {error}")))?;
+    if plain.len() > max_bytes { Err(too_large(max_bytes)) } else { Ok(plain) }
+}
+
 pub(super) fn is_json(media_type: &Mime) -> bool {
     media_type.subtype() == mime::JSON || media_type.suffix() == Some(mime::JSON)
 }
 
 pub(super) fn is_text(media_type: &Mime) -> bool {
     const WORDS: [&str; 7] = ["json", "xml", "yaml", "javascript", "sql", "urlencoded", "graphql"];
+    const BINARY: [&str; 11] = [
+        "image/",
+        "audio/",
+        "video/",
+        "font/",
+        "pdf",
+        "zip",
+        "octet-stream",
+        "officedocument",
+        "excel",
+        "msword",
+        "protobuf",
+    ];
     let name = media_type.essence_str();
     media_type.type_() == mime::TEXT
-        || media_type.get_param(mime::CHARSET).is_some()
+        || media_type.get_param(mime::CHARSET).is_some() && !BINARY.iter().any(|word| name.contains(word))
         || WORDS.iter().any(|word| name.ends_with(word))
 }
 

@@ -5,7 +5,8 @@ use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
 use reqwest::header::{
-    AUTHORIZATION, CONTENT_LENGTH, CONTENT_TYPE, HeaderMap, HeaderValue, LINK, LOCATION, SET_COOKIE, VIA,
+    ACCEPT_ENCODING, AUTHORIZATION, CONTENT_LENGTH, CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue, LINK,
+    LOCATION, SET_COOKIE, VIA,
 };
 use reqwest::{Client, Method, StatusCode, redirect};
 use url::{Url, form_urlencoded};
@@ -22,6 +23,7 @@ use crate::util::retry_after::retry_after;
 use crate::util::sync::lock;
 
 const MAX_REDIRECTS: usize = 10;
+const MIN_KEY_BYTES: usize = 8;
 const MAX_RETRIES: u32 = 3;
 const FIRST_PAUSE: Duration = Duration::from_millis(500);
 /// A server that wants a longer pause gets no retry. The script is told, and can decide.
@@ -88,6 +90,10 @@ impl Endpoint {
 
     pub fn has_credentials(&self) -> bool {
         !self.remote.headers.is_empty() || !self.remote.query.is_empty() || self.remote.oauth.is_set()
+    }
+
+    pub fn sets(&self, header: &HeaderName) -> bool {
+        self.remote.headers.keys().any(|ours| ours.eq_ignore_ascii_case(header.as_str()))
     }
 
     /// The first request must be in bounds. A redirect that is not is the answer.
@@ -178,11 +184,18 @@ impl Endpoint {
             headers.insert(CONTENT_LENGTH, 0.into());
         }
         if reach.credentials {
-            headers.extend(net::secret_headers(&self.remote)?);
+            for (name, value) in &net::secret_headers(&self.remote)? {
+                if name != CONTENT_TYPE || !matches!(request.body, Body::Multipart(_)) {
+                    headers.entry(name).or_insert_with(|| value.clone());
+                }
+            }
             for (name, value) in &self.remote.query {
-                url.query_pairs_mut().append_pair(name, value.expose());
+                if !url.query_pairs().any(|(key, given)| key == *name && given == value.expose()) {
+                    url.query_pairs_mut().append_pair(name, value.expose());
+                }
             }
         }
+        headers.entry(ACCEPT_ENCODING).or_insert(HeaderValue::from_static("gzip"));
         let mut sending = self.client(&url, reach)?.request(request.method.clone(), url).headers(headers);
         // A host that only a wildcard grants is a stranger to the trace.
         for (name, value) in
@@ -214,7 +227,7 @@ impl Endpoint {
         if let Some(client) = lock(&self.clients).get(&kind) {
             return Ok(client.clone());
         }
-        let mut builder = net::builder_for(url).gzip(true).redirect(redirect::Policy::none());
+        let mut builder = net::builder_for(url).redirect(redirect::Policy::none());
         if !reach.private_addresses {
             // A proxy would look the name up itself, unchecked.
             builder = builder.dns_resolver(PublicOnly).no_proxy();
@@ -227,10 +240,12 @@ impl Endpoint {
         let oauth = self.remote.oauth.is_set().then(|| AUTHORIZATION.to_string());
         let ours: Vec<String> =
             self.remote.headers.keys().map(|name| headers::fold(name)).chain(oauth).collect();
-        let header =
-            request.headers.keys().map(ToString::to_string).find(|name| ours.contains(&headers::fold(name)));
-        let key =
-            || request.url.query_pairs().map(|(key, _)| key.into_owned()).find(|key| self.is_query_key(key));
+        let mut names = request.headers.keys().map(ToString::to_string);
+        let header = names.find(|name| ours.contains(&headers::fold(name)) && !headers::names_a_format(name));
+        let key = || {
+            let mut pairs = request.url.query_pairs();
+            pairs.find(|(key, value)| self.would_replace(key, value)).map(|(key, _)| key.into_owned())
+        };
         match header.or_else(key) {
             Some(name) => Err(invalid(format!(
                 "`{name}` is set by the config, and added to every request; leave it out"
@@ -239,13 +254,17 @@ impl Endpoint {
         }
     }
 
-    fn is_query_key(&self, key: &str) -> bool {
-        self.remote.query.keys().any(|ours| ours.eq_ignore_ascii_case(key))
+    fn would_replace(&self, key: &str, value: &str) -> bool {
+        self.remote.query.iter().any(|(name, ours)| {
+            name.eq_ignore_ascii_case(key) && (may_be_a_key(ours) || (key, value) != (name, ours.expose()))
+        })
     }
 
     /// A link to the next page repeats the query, and would be refused with a redacted key in it.
     fn without_credentials(&self, mut answer: Answer) -> Answer {
-        if self.has_credentials() {
+        let is_plain = |name: &String| headers::names_a_format(name) || headers::fold(name) == "user-agent";
+        let Remote { headers, query, oauth, .. } = &self.remote;
+        if oauth.is_set() || !query.is_empty() || !headers.keys().all(is_plain) {
             answer.headers.remove(SET_COOKIE);
         }
         let links = answer.headers.iter_mut().filter(|(name, _)| [LINK, LOCATION].contains(name));
@@ -254,14 +273,16 @@ impl Endpoint {
             *link = HeaderValue::try_from(text).unwrap_or_else(|_| link.clone());
         }
         if let (false, Ok(text)) = (self.remote.query.is_empty(), str::from_utf8(&answer.body)) {
-            answer.body = self.without_query_keys(text, r#"https?:[^\s"<>]*?"#).into();
+            let host = regex::escape(answer.url.host_str().unwrap_or_default());
+            answer.body =
+                self.without_query_keys(text, &format!(r#"https?:[\\/]+{host}(?:[:\\/][^\s"<>]*?)?"#)).into();
         }
         answer
     }
 
     /// In each link whose start matches the pattern.
     fn without_query_keys(&self, text: &str, start: &str) -> String {
-        let pairs = self.remote.query.iter().map(|(name, value)| {
+        let pairs = self.remote.query.iter().filter(|(_, value)| may_be_a_key(value)).map(|(name, value)| {
             form_urlencoded::Serializer::new(String::new()).append_pair(name, value.expose()).finish()
         });
         pairs.fold(text.to_owned(), |text, pair| {
@@ -277,6 +298,11 @@ impl Endpoint {
             pattern.map_or(text.clone(), |pattern| pattern.replace_all(&text, rest).into_owned())
         })
     }
+}
+
+/// As opposed to a setting, such as `format=json`.
+fn may_be_a_key(value: &Secret) -> bool {
+    value.expose().len() >= MIN_KEY_BYTES
 }
 
 /// The request that a browser would make next.

@@ -85,10 +85,10 @@ impl FetchServer {
                 Body::Bytes(value.to_string().into())
             }
         };
-        // A script did not choose these, and could not act on a refusal.
+        // A script did not choose these, so the entry's take their place.
         for name in self.endpoint.remote.headers.keys().map(|name| headers::fold(name)) {
             let value = headers.get(&name).and_then(|value| value.to_str().ok());
-            if value.is_some_and(|value| headers::is_library_default(&name, value)) {
+            if value.is_some_and(|value| headers::is_library_default(&name, value, &body)) {
                 headers.remove(&name);
             }
         }

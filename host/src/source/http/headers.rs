@@ -3,6 +3,7 @@
 use reqwest::header::{HeaderMap, HeaderName, HeaderValue, SET_COOKIE};
 use serde_json::{Map, Value};
 
+use super::body::Body;
 use super::invalid;
 use crate::tool::Failure;
 use crate::util::text::clip;
@@ -37,17 +38,24 @@ const OURS: [&str; 10] = [
 ];
 
 /// What HTTP libraries add unasked. A library's `User-Agent` is left out in the guest.
-const LIBRARY_DEFAULTS: [(&str, &str); 6] = [
+const LIBRARY_DEFAULTS: [(&str, &str); 4] = [
     ("accept", "*/*"),
     ("accept", "application/json, text/plain, */*"),
     ("content-type", "application/json"),
-    ("content-type", "application/x-www-form-urlencoded"),
-    ("content-type", "application/x-www-form-urlencoded;charset=utf-8"),
     ("content-type", "text/plain;charset=utf-8"),
 ];
 
-pub(super) fn is_library_default(name: &str, value: &str) -> bool {
-    LIBRARY_DEFAULTS.iter().any(|known| known.0 == fold(name) && known.1.eq_ignore_ascii_case(value))
+pub(super) fn is_library_default(name: &str, value: &str, body: &Body) -> bool {
+    // Some libraries call any text a form.
+    let is_no_form =
+        matches!(body, Body::Bytes(bytes) if !bytes.contains(&b'=') || b"{[<".contains(&bytes[0]));
+    LIBRARY_DEFAULTS.iter().any(|known| known.0 == name && known.1.eq_ignore_ascii_case(value))
+        || name == "content-type" && value.starts_with("application/x-www-form-urlencoded") && is_no_form
+}
+
+/// An entry's value for one of these is only a default.
+pub(super) fn names_a_format(name: &str) -> bool {
+    ["accept", "content-type"].iter().any(|known| known.eq_ignore_ascii_case(name))
 }
 
 /// Some servers read `X_Key` as `X-Key`.

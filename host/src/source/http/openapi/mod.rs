@@ -7,6 +7,8 @@
 
 mod catalog;
 mod document;
+mod encode;
+mod media;
 mod operation;
 mod plan;
 mod request;
@@ -18,6 +20,7 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use async_trait::async_trait;
+use reqwest::header::ACCEPT;
 use serde_json::{Map, Value};
 use url::Url;
 
@@ -104,6 +107,11 @@ impl Shared {
             unavailable("cannot be used: its document names no http or https server; add `url` to its entry")
         };
         let named = self.api.base.as_ref().map(Secret::expose);
+        if let Some(unfinished) = in_document.filter(|url| named.is_none() && url.contains('{')) {
+            return Err(unavailable(format!(
+                "cannot be used: its document's server, {unfinished}, has a variable with no text as its default; add `url` to its entry"
+            )));
+        }
         let url = Url::options()
             .base_url(self.api.document.url().as_ref())
             .parse(named.or(in_document).unwrap_or("/"));
@@ -177,7 +185,7 @@ impl ToolSource for OpenApiServer {
         let named = |failure| about(&shared.name, failure);
         let (base, reach) =
             shared.base(plan.server.as_deref().or(catalog.summary.server.as_deref())).map_err(named)?;
-        let request = request::build(plan, &base, arguments)?;
+        let request = request::build(plan, &base, arguments, endpoint.sets(&ACCEPT))?;
         endpoint.use_oauth(&shared.oauth_endpoints(&catalog)).map_err(named)?;
         let bounds = |_: &_, url: &Url| (url.origin() == base.origin()).then_some(reach);
         let answer = endpoint.send(request, &bounds, &**caller, endpoint.max_bytes).await.map_err(named)?;

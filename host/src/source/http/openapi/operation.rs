@@ -1,16 +1,14 @@
 //! From one operation of a document to its tool and its plan.
 
 use std::borrow::Cow;
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use anyhow::{Context as _, ensure};
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
-use super::plan::{
-    ACCEPT, BODY, CONTENT_TYPE, Encoding, Format, Medium, Operation, Parameter, Place, Plan, Style,
-};
+use super::media::{self, Content, content_of, has_structure, media_types, successes};
+use super::plan::{ACCEPT, BODY, CONTENT_TYPE, Format, Medium, Operation, Parameter, Place, Plan, Style};
 use super::schema::{Purpose, Schemas, target};
 use super::swagger;
 use crate::config::Remote;
@@ -20,7 +18,6 @@ use crate::tool::Tool;
 use crate::util::text::clip;
 
 const MAX_PARAMETERS: usize = 1000;
-const MAX_MEDIA_TYPES: usize = 16;
 const MAX_DESCRIPTION_BYTES: usize = 8 << 10;
 const MAX_REFERENCE_CHAIN: usize = 16;
 
@@ -30,9 +27,6 @@ pub(super) struct Context<'a> {
     pub remote: &'a Remote,
     pub is_swagger: bool,
 }
-
-/// A body's or a response's media types, each with its description, the handiest first.
-type Content<'a> = Vec<(&'a str, &'a Value)>;
 
 pub(super) fn convert(
     context: &Context,
@@ -56,7 +50,7 @@ pub(super) fn convert(
     // Some documents tell operations on one path apart by a fragment.
     let path = path.split('#').next().unwrap_or(path);
     let request_body = follow(document, &operation["requestBody"])?;
-    let (bodies, responses) = (content_of(request_body), successes(document, operation));
+    let (bodies, responses) = (media::bodies(document, request_body), successes(document, operation));
     let bodies = if is_read(&method) && request_body["required"] != true { Vec::new() } else { bodies };
     let accepts = media_types(responses.iter().flatten());
 
@@ -74,7 +68,12 @@ pub(super) fn convert(
     input.add_body(request_body, &bodies);
     for (argument, choices) in [(CONTENT_TYPE, &content_types), (ACCEPT, &accepts)] {
         if choices.len() > 1 {
-            input.properties.insert(argument.into(), json!({"enum": choices, "default": choices[0]}));
+            let mut schema = json!({"enum": choices});
+            // A body's type follows from what it holds.
+            if argument == ACCEPT {
+                schema["default"] = choices[0].as_str().into();
+            }
+            input.properties.insert(argument.into(), schema);
         }
     }
 
@@ -84,10 +83,10 @@ pub(super) fn convert(
         path: path.to_owned(),
         server: server(operation).or_else(|| server(item)),
         parameters,
-        encodings: bodies.iter().rev().flat_map(|(_, body)| encodings(body)).collect(),
+        encodings: media::encodings(document, &bodies),
         expects_json: !accepts.is_empty()
             && accepts.iter().all(|media_type| media_type.contains("json"))
-            && responses.iter().flatten().all(|(_, media)| has_structure(document, media)),
+            && responses.iter().flatten().all(|(_, media)| has_structure(document, &media["schema"])),
         content_types,
         accepts,
         method,
@@ -115,8 +114,12 @@ pub(super) fn server(owner: &Value) -> Option<String> {
     let server = owner["servers"].get(0)?;
     let variables = server["variables"].as_object().into_iter().flatten().take(20);
     Some(variables.fold(clip(server["url"].as_str()?, 2000).into_owned(), |url, (name, variable)| {
-        let default =
-            variable["default"].as_str().map_or_else(|| variable["default"].to_string(), Into::into);
+        let default = match &variable["default"] {
+            Value::String(text) => text.clone(),
+            Value::Number(whole) if whole.is_u64() => whole.to_string(),
+            // Unquoted in YAML, `1.10` has become another number.
+            _ => return url,
+        };
         clip(&url.replace(&format!("{{{name}}}"), &clip(&default, 200)), 2000).into_owned()
     }))
 }
@@ -212,7 +215,14 @@ impl Input<'_> {
             format.style = if Medium::of(media_type) == Medium::Json { Style::Json } else { usual };
         }
         let is_required = place == Place::Path || parameter["required"] == true;
-        let copy = self.schemas.described(schema, &parameter["description"]);
+        let mut copy = self.schemas.described(schema, &parameter["description"]);
+        // A variable that was undefined by mistake must not turn a call on another thing.
+        if place == Place::Path
+            && list(&copy["enum"]).len() != 1
+            && let Some(keywords) = copy.as_object_mut()
+        {
+            keywords.shift_remove("default");
+        }
         let default = copy.get("default").filter(|_| is_required).cloned();
         self.insert(&argument, copy, is_required);
         Ok(Parameter { argument, name: name.to_owned(), place, format, is_required, default })
@@ -265,47 +275,6 @@ fn is_ours(remote: &Remote, place: Place, name: &str) -> bool {
     }
 }
 
-fn content_of(owner: &Value) -> Content<'_> {
-    let described = owner["content"].as_object().into_iter().flatten().take(MAX_MEDIA_TYPES);
-    let mut content: Content = described.map(|(media_type, media)| (media_type.as_str(), media)).collect();
-    content.sort_by_key(|(media_type, _)| rank(media_type));
-    content
-}
-
-fn rank(media_type: &str) -> (Medium, bool) {
-    (Medium::of(media_type), media_type != "application/json")
-}
-
-fn media_types<'a>(content: impl IntoIterator<Item = &'a (&'a str, &'a Value)>) -> Vec<String> {
-    let mut names: Vec<String> = Vec::new();
-    for (name, _) in content {
-        if name.len() <= 200 && !names.iter().any(|known| known == name) {
-            names.push((*name).to_owned());
-        }
-    }
-    names.sort_by_key(|name| rank(name));
-    names
-}
-
-/// The content of each response that means success.
-fn successes<'a>(document: &'a Value, operation: &'a Value) -> Vec<Content<'a>> {
-    let responses = || operation["responses"].as_object().into_iter().flatten();
-    let is_listed = responses().any(|(status, _)| status.starts_with('2'));
-    let wanted = responses()
-        .filter(|(status, _)| if is_listed { status.starts_with('2') } else { *status == "default" });
-    wanted
-        .take(8)
-        .map(|(_, response)| follow(document, response).map(content_of).unwrap_or_default())
-        .collect()
-}
-
-/// Documents often say `application/json` of a response that is a file or plain text.
-fn has_structure(document: &Value, media: &Value) -> bool {
-    follow(document, &media["schema"]).is_ok_and(|schema| {
-        schema["type"] == "object" || schema["type"] == "array" || schema.get("properties").is_some()
-    })
-}
-
 fn output_schema(document: &Value, responses: &[Content], method: &str) -> Value {
     let (mut schemas, mut choices) = (Schemas::new(document, Purpose::Output), Vec::new());
     for content in responses {
@@ -334,16 +303,6 @@ fn output_schema(document: &Value, responses: &[Content], method: &str) -> Value
         json!({"type": "object", "required": ["result"]}),
         Map::from_iter([("result".into(), result)]),
     )
-}
-
-fn encodings(media: &Value) -> BTreeMap<String, Encoding> {
-    let read = |(field, encoding): (&String, &Value)| {
-        let is_styled = ["style", "explode"].iter().any(|key| encoding.get(key).is_some());
-        let content_type = encoding["contentType"].as_str().filter(|name| !name.contains([',', '*']));
-        let format = Format::of(encoding, Style::Form).filter(|_| is_styled);
-        (field.clone(), Encoding { format, content_type: content_type.map(Into::into) })
-    };
-    media["encoding"].as_object().into_iter().flatten().take(MAX_PARAMETERS).map(read).collect()
 }
 
 fn describe(operation: &Value, method: &str, path: &str) -> String {

@@ -82,6 +82,8 @@ pub(super) enum Style {
 pub(super) struct Encoding {
     pub format: Option<Format>,
     pub content_type: Option<String>,
+    /// `None` where the schema of a multipart body does not say.
+    pub is_file: Option<bool>,
 }
 
 impl Place {
@@ -99,7 +101,12 @@ impl Format {
     /// Of a parameter or an encoding. `None` if its style is not known.
     pub fn of(described: &Value, usual: Style) -> Option<Self> {
         let style = described.get("style").map_or(Some(usual), |style| Style::deserialize(style).ok())?;
-        Some(Self { style, explode: described["explode"].as_bool().unwrap_or(style == Style::Form) })
+        // Older YAML has more words for these.
+        let explode = match described["explode"].as_str() {
+            Some(word) => ["true", "yes", "on"].contains(&word.to_ascii_lowercase().as_str()),
+            None => described["explode"].as_bool().unwrap_or(style == Style::Form),
+        };
+        Some(Self { style, explode })
     }
 }
 

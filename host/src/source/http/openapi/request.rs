@@ -5,16 +5,21 @@ use reqwest::header::HeaderMap;
 use serde_json::{Map, Value};
 use url::Url;
 
-use super::plan::{ACCEPT, BODY, CONTENT_TYPE, Format, Medium, Parameter, Place, Plan, Style};
-use super::style::{self, text_of};
+use super::plan::{ACCEPT, BODY, CONTENT_TYPE, Parameter, Place, Plan};
+use super::{encode, style};
 use crate::config::may_climb;
-use crate::source::http::body::{Body, FormPart, file_bytes, is_file};
+use crate::source::http::body::Body;
 use crate::source::http::endpoint::Request;
 use crate::source::http::{headers, invalid};
 use crate::tool::Failure;
 use crate::util::text::clip;
 
-pub(super) fn build(plan: &Plan, base: &Url, mut arguments: Map<String, Value>) -> Result<Request, Failure> {
+pub(super) fn build(
+    plan: &Plan,
+    base: &Url,
+    mut arguments: Map<String, Value>,
+    entry_sets_accept: bool,
+) -> Result<Request, Failure> {
     let (path, fixed_query) = plan.path.split_once('?').unwrap_or((&plan.path, ""));
     let mut path = format!("{}/{}", base.path().trim_end_matches('/'), path.trim_start_matches('/'));
     let mut query: Vec<String> = base.query().into_iter().chain([fixed_query]).map(Into::into).collect();
@@ -46,14 +51,14 @@ pub(super) fn build(plan: &Plan, base: &Url, mut arguments: Map<String, Value>) 
     if !cookies.is_empty() {
         headers::add(&mut headers, "cookie", &cookies.join("; "))?;
     }
-    if let Some(accept) = choose(&mut arguments, ACCEPT, &plan.accepts)? {
-        headers::add(&mut headers, "accept", &accept)?;
+    let usual_accept = plan.accepts.first().filter(|_| !entry_sets_accept);
+    if let Some(accept) = chosen(&mut arguments, ACCEPT, &plan.accepts)?.or(usual_accept) {
+        headers::add(&mut headers, "accept", accept)?;
     }
-    let body = match choose(&mut arguments, CONTENT_TYPE, &plan.content_types)? {
-        Some(media_type) if let Some(value) = arguments.remove(BODY) => {
-            body(plan, &media_type, value, &mut headers)?
-        }
-        _ => Body::Empty,
+    let content_type = chosen(&mut arguments, CONTENT_TYPE, &plan.content_types)?;
+    let body = match (!plan.content_types.is_empty()).then(|| arguments.remove(BODY)).flatten() {
+        Some(value) => encode::body(plan, content_type, &value, &mut headers)?,
+        None => Body::Empty,
     };
     if let Some(unknown) = arguments.keys().next() {
         let known = plan.parameters.iter().map(|parameter| parameter.argument.as_str());
@@ -94,86 +99,14 @@ fn own_pairs(plan: &Plan, parameter: &Parameter, value: &Value) -> Result<Vec<St
     Ok(pairs)
 }
 
-fn choose(
+fn chosen<'a>(
     arguments: &mut Map<String, Value>,
     name: &str,
-    choices: &[String],
-) -> Result<Option<String>, Failure> {
+    choices: &'a [String],
+) -> Result<Option<&'a String>, Failure> {
     match if choices.len() > 1 { arguments.remove(name) } else { None } {
-        None | Some(Value::Null) => Ok(choices.first().cloned()),
-        Some(Value::String(chosen)) if choices.contains(&chosen) => Ok(Some(chosen)),
+        None | Some(Value::Null) => Ok(None),
+        Some(given) if let Some(choice) = choices.iter().find(|choice| given == **choice) => Ok(Some(choice)),
         Some(_) => Err(invalid(format!("`{name}` must be one of {}", choices.join(", ")))),
-    }
-}
-
-fn body(plan: &Plan, media_type: &str, value: Value, headers: &mut HeaderMap) -> Result<Body, Failure> {
-    let fields = || {
-        let fields = value
-            .as_object()
-            .ok_or_else(|| invalid(format!("`body` must be an object, to be sent as {media_type}")))?;
-        Ok(fields.iter().filter(|(_, field)| !field.is_null()))
-    };
-    let (bytes, usual_type) = match Medium::of(media_type) {
-        Medium::Multipart => {
-            let parts: Result<Vec<_>, _> = fields()?.map(|(name, field)| parts(plan, name, field)).collect();
-            return Ok(Body::Multipart(parts?.into_iter().flatten().collect()));
-        }
-        Medium::Form => {
-            let pairs: Result<Vec<_>, _> = fields()?
-                .map(|(name, field)| style::pairs(name, field, form_format(plan, name, field)))
-                .collect();
-            (pairs?.concat().join("&").into(), media_type)
-        }
-        Medium::Json => (value.to_string().into(), "application/json"),
-        Medium::Text => {
-            let text = value
-                .as_str()
-                .ok_or_else(|| invalid(format!("`body` must be a string, to be sent as {media_type}")))?;
-            (text.to_owned().into(), "text/plain")
-        }
-        Medium::Binary => (file_bytes(&value)?, "application/octet-stream"),
-    };
-    let of_file = value["mimeType"].as_str().filter(|_| Medium::of(media_type) == Medium::Binary);
-    headers::add(
-        headers,
-        "content-type",
-        of_file.unwrap_or(if media_type.contains('*') { usual_type } else { media_type }),
-    )?;
-    Ok(Body::Bytes(bytes))
-}
-
-/// With no encoding, an object in a form is JSON.
-fn form_format(plan: &Plan, name: &str, field: &Value) -> Format {
-    let is_nested =
-        field.is_object() || field.as_array().is_some_and(|items| items.iter().any(Value::is_object));
-    let usual = Format { style: if is_nested { Style::Json } else { Style::Form }, explode: true };
-    plan.encodings.get(name).and_then(|encoding| encoding.format).unwrap_or(usual)
-}
-
-fn parts(plan: &Plan, name: &str, field: &Value) -> Result<Vec<FormPart>, Failure> {
-    let declared = plan.encodings.get(name).and_then(|encoding| encoding.content_type.as_deref());
-    let is_json = declared.is_some_and(|media_type| Medium::of(media_type) == Medium::Json);
-    let part = |value: &Value| {
-        let (bytes, filename, media_type) = match value {
-            file if is_file(file) && !is_json => (
-                file_bytes(file)?,
-                Some(file["filename"].as_str().unwrap_or(name)),
-                file["mimeType"].as_str().or(declared).or(Some("application/octet-stream")),
-            ),
-            Value::Object(_) | Value::Array(_) => {
-                (value.to_string().into(), None, declared.or(Some("application/json")))
-            }
-            _ => (text_of(value).into(), None, declared),
-        };
-        Ok(FormPart {
-            name: name.to_owned(),
-            bytes,
-            filename: filename.map(Into::into),
-            media_type: media_type.map(Into::into),
-        })
-    };
-    match field {
-        Value::Array(items) if !is_json => items.iter().map(part).collect(),
-        _ => Ok(vec![part(field)?]),
     }
 }

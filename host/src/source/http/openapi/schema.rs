@@ -7,6 +7,7 @@ use std::collections::{HashMap, VecDeque};
 
 use serde_json::{Map, Value, json};
 
+use super::media::is_binary;
 use crate::source::http::body::file_schema;
 use crate::util::json;
 use crate::util::text::clip;
@@ -117,9 +118,7 @@ impl<'a> Schemas<'a> {
         else {
             return json!({});
         };
-        if self.position.has_files
-            && (schema["format"] == "binary" || keywords.contains_key("contentMediaType"))
-        {
+        if self.position.has_files && is_binary(schema) {
             return file_schema();
         }
         let mut copy = Map::new();

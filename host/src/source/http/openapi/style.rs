@@ -45,16 +45,20 @@ pub(super) fn in_path(
     })
 }
 
-/// Headers have no escapes.
-pub(super) fn in_header(
+/// Headers and the parts of a multipart body have no escapes.
+pub(super) fn unescaped(
     name: &str,
     value: &Value,
     Format { style, explode }: Format,
 ) -> Result<String, Failure> {
-    let text = match style {
-        Style::Json => value.to_string(),
-        _ => joined(name, value, delimiter(style), explode, str::to_owned)?,
-    };
+    match style {
+        Style::Json => Ok(value.to_string()),
+        _ => joined(name, value, delimiter(style), explode, str::to_owned),
+    }
+}
+
+pub(super) fn in_header(name: &str, value: &Value, format: Format) -> Result<String, Failure> {
+    let text = unescaped(name, value, format)?;
     if text.starts_with([' ', '\t']) || text.ends_with([' ', '\t']) {
         return Err(invalid(format!("`{name}` is a header, which would lose the space at its start or end")));
     }
@@ -71,10 +75,18 @@ pub(super) fn pairs(
     match (style, value) {
         (Style::Json, _) => Ok(vec![format!("{}={}", escape(name), escape(&value.to_string()))]),
         (Style::DeepObject, _) => Ok(bracketed(name.to_owned(), value)),
+        (_, Value::Array(items)) if explode && items.is_empty() => Err(nothing_to_send(name)),
         (_, Value::Array(items)) if explode => items.iter().map(|item| pair(name, item)).collect(),
         (_, Value::Object(fields)) if explode => fields.iter().map(|(key, field)| pair(key, field)).collect(),
         _ => Ok(vec![format!("{}={}", escape(name), joined(name, value, delimiter(style), false, escape)?)]),
     }
+}
+
+/// A filter that lets nothing through would arrive as no filter.
+pub(super) fn nothing_to_send(name: &str) -> Failure {
+    invalid(format!(
+        "`{name}` is an empty list, which the server would take for one that was left out; skip the call, or leave it out if you mean that"
+    ))
 }
 
 /// The specification stops at one level. Those who use this style go on as PHP and Rails do.
