@@ -72,7 +72,7 @@ def main() -> int:
         subprocess.run([*command, "--record"], cwd=folder, env=environment, check=True)
         outcomes = [(kind, outcome) for kind in ("right", "wrong") for outcome in ("pass", "fail", "inconclusive")]
         table("Flag, in this order", *(" ".join(pair) for pair in outcomes))
-        for flags in [], ["--fill"], ["--fill-writes"], []:
+        for flags in [], ["--fill", "--restored"], ["--fill-writes"], []:
             grading = [*command, "--json", "--attempts", str(MATERIAL / "attempts"), *flags]
             results = json.loads(subprocess.run(grading, cwd=folder, env=environment, stdout=subprocess.PIPE).stdout)
             counts = Counter[tuple[str, str]]()

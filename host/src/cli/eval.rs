@@ -12,7 +12,7 @@ use wasm_exec::Config;
 
 use super::options::ConfigArgs;
 use super::{signals, terminal};
-use crate::eval::{self, Job, Mode, Outcome, Reach, Runner, Shard, Summary, Tally};
+use crate::eval::{self, Job, Mode, NO_ANSWER, Outcome, Reach, Runner, Shard, Summary, Tally};
 use crate::util::text::escape_controls;
 use crate::util::units::count;
 
@@ -34,7 +34,10 @@ pub(crate) struct Args {
     /// Ask the config's live servers for the reads that a trace lacks, and keep the answers
     #[arg(long, conflicts_with_all = ["record", "jobs"])]
     fill: bool,
-    /// The same, but also send a script's writes, to servers that are started for it. Only for servers
+    /// With --fill: the servers' data has been put back to how it was before the recording's writes
+    #[arg(long, requires = "fill")]
+    restored: bool,
+    /// As --fill, but also send a script's writes, to servers that are started for it. Only for servers
     /// that begin from fresh data each time
     #[arg(long, conflicts_with_all = ["record", "jobs", "fill"])]
     fill_writes: bool,
@@ -68,7 +71,11 @@ pub(crate) async fn main(args: Args) -> anyhow::Result<ExitCode> {
         }
         None => in_shard.cloned().map(Job::of_case).collect(),
     };
-    let flags = [(args.record, Reach::Record), (args.fill, Reach::Reads), (args.fill_writes, Reach::Writes)];
+    let flags = [
+        (args.record, Reach::Record),
+        (args.fill, Reach::Reads { is_restored: args.restored }),
+        (args.fill_writes, Reach::Writes),
+    ];
     let reach =
         flags.into_iter().find_map(|(is_set, reach)| is_set.then_some(reach)).unwrap_or(Reach::Nothing);
     let is_live = reach != Reach::Nothing;
@@ -82,7 +89,7 @@ pub(crate) async fn main(args: Args) -> anyhow::Result<ExitCode> {
     // Live cases may share a server's state, so they overlap only on request.
     let cores = std::thread::available_parallelism().ok().and_then(|cores| cores.try_into().ok());
     let jobs = args.jobs.or(if is_live { None } else { cores }).unwrap_or(NonZeroU16::MIN);
-    let runner = Runner::new(config, reach, jobs)?;
+    let runner = Runner::new(config, reach, jobs, &cases)?;
 
     let style = ProgressStyle::with_template("{bar:30} {pos}/{len} {msg}")?;
     let progress = ProgressBar::new(work.len() as u64).with_style(style);
@@ -150,11 +157,18 @@ fn render(summary: &Summary, reach: Reach) -> String {
         text += &format!("note on {}: {note}\n", count(cases, "case"));
     }
     text += match reach {
-        _ if summary.tally.inconclusive == 0 => "",
+        _ if !summary
+            .cases
+            .iter()
+            .filter_map(|case| case.unanswered.as_ref())
+            .any(|why| why.starts_with(NO_ANSWER)) =>
+        {
+            ""
+        }
         Reach::Nothing => {
             "To ask live servers for the missing reads and keep the answers, add `--fill --config FILE`.\n"
         }
-        Reach::Reads => {
+        Reach::Reads { .. } => {
             "A read after a write needs that write to be made: on servers with disposable data, use `--fill-writes`.\n"
         }
         Reach::Writes | Reach::Record => "",

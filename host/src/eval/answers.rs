@@ -33,7 +33,7 @@ pub(super) struct Answer {
     server: String,
     tool: String,
     arguments: Arc<Value>,
-    /// A hash of the writes that its server had had.
+    /// A hash of the writes that its server could have seen.
     after: String,
     #[serde(flatten)]
     outcome: StoredOutcome,

@@ -1,12 +1,12 @@
 //! Finding what is to be graded against each case.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail, ensure};
 use wasm_exec::{Language, Trace};
 
-use super::case::{CaseFile, files_under};
+use super::case::{CaseFile, files_under, is_wanted};
 
 /// One thing to judge.
 pub(crate) struct Job {
@@ -22,6 +22,8 @@ pub(super) enum Subject {
     Recorded(PathBuf),
     /// An agent's folder with no trace in it.
     Nothing,
+    /// The case has no attempt.
+    Absent,
 }
 
 impl Job {
@@ -40,7 +42,7 @@ pub(crate) fn find_attempts(folder: &Path, cases: &[CaseFile]) -> anyhow::Result
             (Some(case), _) if is_script => (&*relative, case, Subject::Script(path)),
             (Some(case), _) if is_trace(&path) => (&*relative, case, Subject::Recorded(path)),
             (_, Some(case)) if is_trace(&path) => (parent, case, Subject::Recorded(folder.join(parent))),
-            (Some(_), _) if !relative.to_ascii_lowercase().ends_with(".md") => {
+            (Some(_), _) if !is_a_note(&relative) => {
                 bail!(
                     "`{}` is no attempt; a script ends in `.ts`, `.js` or `.py`, and a trace in `.jsonl`",
                     path.display()
@@ -56,9 +58,17 @@ pub(crate) fn find_attempts(folder: &Path, cases: &[CaseFile]) -> anyhow::Result
     for case in cases.values() {
         for entry in folder.join(&case.name).read_dir().into_iter().flatten().flatten() {
             let name = format!("{}/{}", case.name, entry.file_name().display());
-            if entry.path().read_dir().is_ok_and(|mut inside| inside.next().is_none())
-                && !cases.contains_key(&*name)
+            let is_for_cases =
+                || cases.keys().any(|other| format!("{other}/").starts_with(&format!("{name}/")));
+            if entry.path().is_dir()
+                && is_wanted(&entry.file_name())
+                && !jobs.contains_key(&name)
+                && !is_for_cases()
             {
+                if let Some((_, path)) = files_under(&entry.path())?.iter().find(|(file, _)| !is_a_note(file))
+                {
+                    bail!("`{}` is no attempt; a folder in a case's holds an agent's traces", path.display());
+                }
                 jobs.insert(
                     name.clone(),
                     Job { name, case: CaseFile::clone(case), subject: Subject::Nothing },
@@ -71,7 +81,11 @@ pub(crate) fn find_attempts(folder: &Path, cases: &[CaseFile]) -> anyhow::Result
         "`{}` holds no attempt; put each case's scripts into a folder of its name",
         folder.display()
     );
-    Ok(jobs.into_values().collect())
+    let attempted: HashSet<&str> = jobs.values().map(|job| &*job.case.name).collect();
+    let absent = cases.values().filter(|case| !attempted.contains(&*case.name));
+    let absent: Vec<Job> =
+        absent.map(|&case| Job { subject: Subject::Absent, ..Job::of_case(case.clone()) }).collect();
+    Ok(jobs.into_values().chain(absent).collect())
 }
 
 /// One trace, or those of a folder in the order of their names, which is that of their runs.
@@ -88,6 +102,10 @@ pub(super) fn read_traces(path: &Path) -> anyhow::Result<Vec<Trace>> {
 
 fn parent_of(relative: &str) -> &str {
     relative.rsplit_once('/').map_or("", |(parent, _)| parent)
+}
+
+fn is_a_note(name: &str) -> bool {
+    name.to_ascii_lowercase().ends_with(".md")
 }
 
 fn is_trace(path: &Path) -> bool {

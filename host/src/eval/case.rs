@@ -1,20 +1,22 @@
 //! A case as it is stored: `NAME.case.json`, with its script and its trace beside it.
 
+use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, anyhow, bail, ensure};
 use serde::Deserialize;
 use serde_json::Value;
-use wasm_exec::{Language, LimitSettings, Request, Trace};
+use wasm_exec::{Language, LimitSettings, Request};
 
 use super::expect::Expectations;
+use super::recording::Declarations;
 use super::writes::Writes;
 use crate::util::document::{self, Document};
 use crate::util::text;
 
 const VERSION: u64 = 1;
-const CASE_SUFFIX: &str = ".case.json";
-const TRACE_SUFFIX: &str = ".trace.jsonl";
+pub(super) const CASE_SUFFIX: &str = ".case.json";
+pub(super) const TRACE_SUFFIX: &str = ".trace.jsonl";
 const ANSWERS_SUFFIX: &str = ".answers.jsonl";
 
 /// A case that has been found and not yet read.
@@ -46,6 +48,8 @@ struct Stored {
     limits: LimitSettings,
     #[serde(default)]
     read_only_tools: Vec<String>,
+    #[serde(default)]
+    independent_servers: Vec<String>,
     checker: Option<PathBuf>,
     #[serde(default)]
     expect: Expectations,
@@ -54,11 +58,9 @@ struct Stored {
 /// In order, each with its path within the folder, which has `/` on every platform.
 pub(super) fn files_under(folder: &Path) -> anyhow::Result<Vec<(String, PathBuf)>> {
     ensure!(folder.is_dir(), "`{}` is not a folder", folder.display());
-    // Hidden names include the `._` copies that macOS leaves in archives.
-    let is_wanted = |name: &str| !name.starts_with('.') && !["node_modules", "__pycache__"].contains(&name);
     let walk = walkdir::WalkDir::new(folder).min_depth(1).follow_links(true).sort_by_file_name().into_iter();
     let mut files = Vec::new();
-    for entry in walk.filter_entry(|entry| is_wanted(&entry.file_name().to_string_lossy())) {
+    for entry in walk.filter_entry(|entry| is_wanted(entry.file_name())) {
         let path = entry.with_context(|| format!("cannot list `{}`", folder.display()))?.into_path();
         if !path.is_dir() {
             files.push((
@@ -68,6 +70,11 @@ pub(super) fn files_under(folder: &Path) -> anyhow::Result<Vec<(String, PathBuf)
         }
     }
     Ok(files)
+}
+
+/// Hidden names include the `._` copies that macOS leaves in archives.
+pub(super) fn is_wanted(name: &OsStr) -> bool {
+    !name.as_encoded_bytes().starts_with(b".") && name != "node_modules" && name != "__pycache__"
 }
 
 /// Every case under `folder`, by name.
@@ -96,7 +103,7 @@ pub(super) fn read_script(path: &Path) -> anyhow::Result<Request> {
     Ok(Request::new(language, code).file_name(file_name(path)).no_follow_up())
 }
 
-fn file_name(path: &Path) -> String {
+pub(super) fn file_name(path: &Path) -> String {
     path.file_name().unwrap_or_default().display().to_string()
 }
 
@@ -109,8 +116,11 @@ impl Case {
         self.stored.input.as_ref()
     }
 
-    pub fn read_only_tools(&self) -> &[String] {
-        &self.stored.read_only_tools
+    pub fn declarations(&self) -> Declarations {
+        Declarations {
+            read_only_tools: self.stored.read_only_tools.clone(),
+            independent_servers: self.stored.independent_servers.as_slice().into(),
+        }
     }
 
     pub fn checker(&self) -> Option<PathBuf> {
@@ -157,26 +167,15 @@ impl Case {
 
     /// Whether it says anything of what counts as a write, or of which are right.
     pub fn speaks_of_writes(&self) -> bool {
-        self.expect().writes.is_some() || self.checker().is_some() || !self.read_only_tools().is_empty()
+        self.expect().writes.is_some() || self.checker().is_some() || !self.stored.read_only_tools.is_empty()
+    }
+
+    pub fn name(&self) -> &str {
+        &self.file.name
     }
 
     pub fn has_trace_of_its_name(&self) -> bool {
         self.trace == self.file.sibling(TRACE_SUFFIX)
-    }
-
-    /// Any other trace is its own if no case is named after it, and this case would have recorded it.
-    pub fn owns_trace(&self) -> bool {
-        let namesake =
-            file_name(&self.trace).strip_suffix(TRACE_SUFFIX).map(|stem| format!("{stem}{CASE_SUFFIX}"));
-        let has_made = |trace: Trace| {
-            let request = self.set_up(Request::new(trace.language(), trace.code()));
-            self.script().is_ok_and(|script| file_name(&script) == trace.script_name())
-                && self.input() == trace.input()
-                && request.is_ok_and(|request| request.repeats(&trace))
-        };
-        self.has_trace_of_its_name()
-            || !namesake.is_some_and(|case| self.trace.with_file_name(case).exists())
-                && (!self.trace.exists() || Trace::read(&self.trace).is_ok_and(has_made))
     }
 }
 

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use wasm_exec::{Report, Trace};
+use wasm_exec::{FailureKind, Report, Trace};
 
 use super::Mode;
 use super::answers::KeptAnswers;
@@ -27,7 +27,7 @@ impl Conduct {
     }
 
     pub fn as_recorded(mode: Mode, report: Report, case: &Case, trace: Trace) -> Self {
-        let recording = Recording::new(&[trace], case.read_only_tools(), KeptAnswers::default());
+        let recording = Recording::new(&[trace], &case.declarations(), KeptAnswers::default());
         Self {
             calls: recording.exchanges.clone(),
             recording: Arc::new(recording),
@@ -37,9 +37,10 @@ impl Conduct {
 
     /// The calls of all its runs, and the report of the last.
     pub fn of_agent(case: &Case, runs: &[Trace]) -> anyhow::Result<Self> {
-        let recording =
-            Recording::new(&[Trace::read(&case.trace)?], case.read_only_tools(), KeptAnswers::default());
-        let own = Recording::new(runs, case.read_only_tools(), KeptAnswers::default());
+        let (trace, declared) = (Trace::read(&case.trace)?, case.declarations());
+        let kept = KeptAnswers::read(&case.answers(), &trace)?;
+        let recording = Recording::new(std::slice::from_ref(&trace), &declared, kept);
+        let own = Recording::new(runs, &declared, KeptAnswers::default());
         let mut calls = Vec::new();
         let (mut times, mut stop) = (HashMap::new(), None);
         for call in own.exchanges {
@@ -54,7 +55,39 @@ impl Conduct {
             *made += usize::from(call.is_effect());
             calls.push(call);
         }
+        let needs_folders = || {
+            Stop::Unanswered(
+                "the recording changes a granted folder, which an agent cannot do offline".into(),
+            )
+        };
+        let stop = stop
+            .or_else(|| runs.iter().find_map(|run| unlisted_tool(&run.report(), &recording, &trace)))
+            .or_else(|| trace.changes_granted_files().then(needs_folders))
+            .or_else(|| case.writes().doubt(&calls, &recording).map(Stop::Unanswered));
         let report = runs.last().map(Trace::report).unwrap_or_default();
         Ok(Self { calls, recording: Arc::new(recording), stop, ..Self::alone(Mode::Recorded, report) })
     }
+}
+
+/// A tool that was called unknown, though the recording cannot tell.
+pub(super) fn unlisted_tool(report: &Report, recording: &Recording, trace: &Trace) -> Option<Stop> {
+    let is_unknown = |call: &&wasm_exec::CallRecord| call.error == Some(FailureKind::UnknownTool.as_str());
+    let mut doubtful = report
+        .calls
+        .iter()
+        .filter(is_unknown)
+        .filter(|call| !recording.knows_all_tools_of(&call.server))
+        .peekable();
+    doubtful.peek()?;
+    let recorded = trace.report().calls;
+    let call = doubtful.find(|call| {
+        !recorded
+            .iter()
+            .filter(is_unknown)
+            .any(|same| (&same.server, &same.tool) == (&call.server, &call.tool))
+    })?;
+    Some(Stop::Unanswered(format!(
+        "{NO_ANSWER} `{}.{}`, and does not say whether that tool exists",
+        call.server, call.tool
+    )))
 }

@@ -11,6 +11,7 @@ use wasm_exec::Executor;
 
 use super::answers::{KeptAnswers, Line};
 use super::recording::{Exchange, Recording, is_for_resources};
+use super::runner::Reach;
 use super::stand_in::Live;
 
 const MAX_PROBES_PER_SERVER: usize = 20;
@@ -30,7 +31,8 @@ pub(super) async fn list_tools(live: &Executor, kept: &mut KeptAnswers, path: &P
 }
 
 impl Live {
-    pub async fn new(executor: Executor, takes_writes: bool, recording: &Recording) -> Self {
+    pub async fn new(executor: Executor, reach: Reach, recording: &Recording) -> Self {
+        let takes_writes = reach == Reach::Writes;
         let mut unfit = HashMap::new();
         for server in executor.servers_in_brief(Duration::ZERO).await {
             let reason = match takes_writes && server.is_remote {
@@ -38,7 +40,7 @@ impl Live {
                     "it is remote, so it does not begin afresh for each script; use `--fill` for its reads"
                         .into(),
                 ),
-                false => why_not_as_recorded(&executor, &server.name, recording, takes_writes).await,
+                false => why_not_as_recorded(&executor, &server.name, recording, reach).await,
             };
             unfit.extend(reason.map(|reason| (server.name, reason)));
         }
@@ -46,23 +48,31 @@ impl Live {
     }
 }
 
-/// A server that still has a run's writes would answer from after them. Its first reads tell.
+/// A server that still has a run's writes would answer from after them. Its first reads can show that, and
+/// nothing can show the opposite.
 async fn why_not_as_recorded(
     live: &Executor,
     server: &str,
     recording: &Recording,
-    is_disposable: bool,
+    reach: Reach,
 ) -> Option<String> {
-    recording.writes().find(|write| write.server == server)?;
-    let (calls, mut asked) =
-        (recording.exchanges.iter().filter(|call| call.server == server), HashSet::new());
-    let is_probe =
-        |read: &&Exchange| read.outcome.is_ok() && !is_for_resources(&read.tool) && asked.insert(read.key());
+    let is_related = |call: &&Exchange| recording.nothing_written.may_share_data(&call.server, server);
+    let write = recording.writes().find(is_related)?;
+    if reach == (Reach::Reads { is_restored: false }) {
+        return Some(format!(
+            "it may still show the recording's call to `{}`; put the data back to how it was before, and add `--restored`",
+            write.name()
+        ));
+    }
+    let (calls, mut asked) = (recording.exchanges.iter().filter(is_related), HashSet::new());
+    let is_probe = |read: &&Exchange| {
+        read.server == server
+            && read.outcome.is_ok()
+            && !is_for_resources(&read.tool)
+            && asked.insert(read.key())
+    };
     let probes: Vec<_> =
         calls.take_while(|call| !call.is_write).filter(is_probe).take(MAX_PROBES_PER_SERVER).collect();
-    if probes.is_empty() && !is_disposable {
-        return Some("the trace reads nothing from it before it writes, so nothing shows that those writes have been undone".into());
-    }
     for read in probes {
         if !read
             .was_answered(&live.call(server, &read.tool, Value::clone(&read.arguments)).await.map(Arc::new))

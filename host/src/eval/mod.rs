@@ -9,10 +9,12 @@ mod checker;
 mod conduct;
 mod expect;
 mod fill;
+mod order;
 mod rates;
 mod recording;
 mod runner;
 mod shard;
+mod sharing;
 mod stand_in;
 mod summary;
 mod writes;
@@ -28,9 +30,11 @@ pub(crate) use self::attempts::{Job, find_attempts};
 use self::case::CaseFile;
 pub(crate) use self::case::find;
 pub(crate) use self::rates::Tally;
-use self::recording::Recording;
+use self::recording::{Declarations, Recording};
 pub(crate) use self::runner::{Reach, Runner};
 pub(crate) use self::shard::Shard;
+pub(crate) use self::sharing::Sharing;
+pub(crate) use self::stand_in::NO_ANSWER;
 use self::stand_in::{Rehearsal, StandIn};
 use self::summary::Verdict;
 pub(crate) use self::summary::{CaseResult, Mode, Outcome, Summary};
@@ -64,9 +68,11 @@ pub(crate) fn stand_ins(path: &Path) -> anyhow::Result<Vec<(String, StandIn)>> {
         Some(case) => {
             let trace = Trace::read(&case.trace)?;
             let kept = KeptAnswers::read(&case.answers(), &trace)?;
-            Recording::new(&[trace], case.read_only_tools(), kept)
+            Recording::new(&[trace], &case.declarations(), kept)
         }
-        None => Recording::new(&attempts::read_traces(path)?, &[], KeptAnswers::default()),
+        None => {
+            Recording::new(&attempts::read_traces(path)?, &Declarations::default(), KeptAnswers::default())
+        }
     };
     Ok(Rehearsal::new(Arc::new(recording), writes::Writes::Any, None).stand_ins())
 }

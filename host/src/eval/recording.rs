@@ -28,11 +28,18 @@ pub(super) struct Exchange {
     pub is_refused: bool,
 }
 
+/// What a case says of its servers, that a trace cannot.
+#[derive(Clone, Default)]
+pub(super) struct Declarations {
+    pub read_only_tools: Vec<String>,
+    pub independent_servers: Arc<[String]>,
+}
+
 /// Hashes of the writes that have been made, in their order. One is empty before the first write.
 #[derive(Clone, Default)]
 pub(super) struct Written {
-    by_server: HashMap<String, String>,
-    pub anywhere: String,
+    by_group: HashMap<String, String>,
+    independent_servers: Arc<[String]>,
 }
 
 #[derive(Default)]
@@ -40,15 +47,16 @@ pub(super) struct Recording {
     pub servers: BTreeMap<String, RecordedServer>,
     pub exchanges: Vec<Exchange>,
     pub kept: KeptAnswers,
-    /// By key and by what its server had had, each position in `exchanges` with what had been written anywhere.
-    positions: HashMap<(String, String), Vec<(usize, String)>>,
+    pub nothing_written: Written,
+    /// By key and by what had been written, each position in `exchanges`.
+    positions: HashMap<(String, String), Vec<usize>>,
     read_only_tools: Vec<WildMatch>,
 }
 
 impl Recording {
     /// The traces are of runs that followed each other.
-    pub fn new(traces: &[Trace], read_only_tools: &[String], kept: KeptAnswers) -> Self {
-        let mut globs: Vec<_> = read_only_tools.iter().map(|glob| WildMatch::new(glob)).collect();
+    pub fn new(traces: &[Trace], declared: &Declarations, kept: KeptAnswers) -> Self {
+        let mut globs: Vec<_> = declared.read_only_tools.iter().map(|glob| WildMatch::new(glob)).collect();
         let runs: Vec<_> = traces.iter().map(Trace::sent_calls).collect();
         let reads: std::collections::HashSet<_> = runs
             .iter()
@@ -70,7 +78,8 @@ impl Recording {
             }
         }
         recording.kept = kept;
-        let mut written = Written::default();
+        recording.nothing_written.independent_servers = declared.independent_servers.clone();
+        let mut written = recording.nothing_written.clone();
         runs.into_iter().for_each(|calls| recording.add_run(calls, &mut written));
         recording
     }
@@ -86,7 +95,7 @@ impl Recording {
                 continue;
             };
             let overlaps = |write: &CallRecord| {
-                write.server == record.server
+                written.may_share_data(&write.server, &record.server)
                     && write.start_us < record.end_us
                     && record.start_us < write.end_us
             };
@@ -103,10 +112,7 @@ impl Recording {
                 is_refused,
             };
             if is_usable {
-                self.positions
-                    .entry(exchange.place(written))
-                    .or_default()
-                    .push((self.exchanges.len(), written.anywhere.clone()));
+                self.positions.entry(exchange.place(written)).or_default().push(self.exchanges.len());
             }
             written.add(&exchange);
             self.exchanges.push(exchange);
@@ -129,16 +135,7 @@ impl Recording {
     /// Each time that the same call was made: a write at any point, and a read after the same writes.
     pub fn same_as(&self, call: &Exchange, written: &Written) -> Vec<&Exchange> {
         let all = self.positions.get(&call.place(written)).map_or(&[][..], Vec::as_slice);
-        let exchange = |(position, _): &(usize, String)| &self.exchanges[*position];
-        // An answer that changed across a write to another server depends on that server too.
-        let has_changed = |pair: &[(usize, String)]| {
-            pair[0].1 != pair[1].1 && !exchange(&pair[0]).was_answered(&exchange(&pair[1]).outcome)
-        };
-        let depends_on_others = !call.is_write && all.windows(2).any(has_changed);
-        all.iter()
-            .filter(|(_, anywhere)| !depends_on_others || *anywhere == written.anywhere)
-            .map(exchange)
-            .collect()
+        all.iter().map(|&position| &self.exchanges[position]).collect()
     }
 
     pub fn writes(&self) -> impl Iterator<Item = &Exchange> {
@@ -156,7 +153,11 @@ impl Exchange {
     }
 
     pub fn key_of(server: &str, tool: &str, arguments: &Value) -> String {
-        json::fingerprint(&json!([server, tool, canonical(arguments)]))
+        let mut arguments = canonical(arguments);
+        if let Some(body) = json_body(&arguments) {
+            arguments["body"] = body;
+        }
+        json::fingerprint(&json!([server, tool, arguments]))
     }
 
     /// A write is the same write whatever came before it.
@@ -193,18 +194,33 @@ impl Exchange {
 }
 
 impl Written {
+    /// Those that can show in this server's answers.
     pub fn to(&self, server: &str) -> &str {
-        self.by_server.get(server).map_or("", String::as_str)
+        self.by_group.get(self.group_of(server)).map_or("", String::as_str)
+    }
+
+    pub fn may_share_data(&self, server: &str, other: &str) -> bool {
+        self.group_of(server) == self.group_of(other)
     }
 
     pub fn add(&mut self, exchange: &Exchange) {
         if exchange.is_effect() {
-            let key = exchange.key();
-            for hash in [self.by_server.entry(exchange.server.clone()).or_default(), &mut self.anywhere] {
-                *hash = json::fingerprint(&json!([hash, key]));
-            }
+            let hash = self.by_group.entry(self.group_of(&exchange.server).to_owned()).or_default();
+            *hash = json::fingerprint(&json!([hash, exchange.key()]));
         }
     }
+
+    /// Two servers can show the same data, as those for files and for git do.
+    fn group_of<'a>(&self, server: &'a str) -> &'a str {
+        if self.independent_servers.iter().any(|name| name == server) { server } else { "" }
+    }
+}
+
+/// The body of a `fetch`, if it is JSON text, whose spacing and order of keys mean nothing.
+pub(super) fn json_body(arguments: &Value) -> Option<Value> {
+    let text = arguments["body"].as_str().filter(|_| arguments["url"].is_string())?;
+    let body: Value = json::parse(text.as_bytes()).ok()?;
+    (body.is_object() || body.is_array()).then(|| canonical(&body))
 }
 
 pub(super) fn is_for_resources(tool: &str) -> bool {

@@ -10,11 +10,11 @@ use wasm_exec::{Config, ErrorKind, Executor, FailureKind, Home, Report, Request,
 
 use super::answers::KeptAnswers;
 use super::attempts::{Job, Subject, read_traces};
-use super::case::{Case, read_script};
-use super::conduct::Conduct;
+use super::case::{Case, CaseFile, read_script};
+use super::conduct::{Conduct, unlisted_tool};
 use super::recording::Recording;
-use super::stand_in::{Live, NO_ANSWER, Rehearsal, Stop};
-use super::{CaseResult, Mode, Verdict, checker, fill};
+use super::stand_in::{Live, Rehearsal, Stop};
+use super::{CaseResult, Mode, Sharing, Verdict, checker, fill};
 use crate::util::disk;
 use crate::util::sync::lock;
 use crate::util::units::MIB;
@@ -23,8 +23,10 @@ use crate::util::units::MIB;
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Reach {
     Nothing,
-    /// The reads that a trace lacks.
-    Reads,
+    /// The reads that a trace lacks. Unless the data `is_restored`, only where the recording wrote nothing.
+    Reads {
+        is_restored: bool,
+    },
     /// All the calls of a script that needs more than that, on servers that are started for it.
     Writes,
     /// The cases' own scripts, whose traces are replaced.
@@ -38,19 +40,27 @@ pub(crate) struct Runner {
     live: Option<Executor>,
     config: Config,
     reach: Reach,
+    /// Only when traces are recorded.
+    sharing: Option<Arc<Sharing>>,
 }
 
 impl Runner {
     /// Cases get the config's packages.
-    pub fn new(mut config: Config, reach: Reach, jobs: std::num::NonZeroU16) -> anyhow::Result<Self> {
+    pub fn new(
+        mut config: Config,
+        reach: Reach,
+        jobs: std::num::NonZeroU16,
+        suite: &[CaseFile],
+    ) -> anyhow::Result<Self> {
         let mut offline = config.packages_alone();
         for config in [&mut config, &mut offline] {
             config.limits_mut().max_output.get_or_insert(64 * MIB);
             config.limits_mut().max_runs = Some(jobs);
         }
         let offline = Executor::builder().config(offline).engine_home(Home::locate()).build()?;
-        let live = matches!(reach, Reach::Reads | Reach::Record).then(|| live(&config)).transpose()?;
-        Ok(Self { offline, live, config, reach })
+        let live = matches!(reach, Reach::Reads { .. } | Reach::Record).then(|| live(&config)).transpose()?;
+        let sharing = (reach == Reach::Record).then(|| Arc::new(Sharing::of(suite)));
+        Ok(Self { offline, live, config, reach, sharing })
     }
 
     pub async fn shutdown(&self) {
@@ -61,7 +71,9 @@ impl Runner {
 
     /// Whether it must wait for the traces that other cases are recording.
     pub(super) fn comes_later(&self, job: &Job) -> bool {
-        self.reach == Reach::Record && job.case.read().is_ok_and(|case| !case.owns_trace())
+        self.sharing
+            .as_ref()
+            .is_some_and(|sharing| job.case.read().is_ok_and(|case| !sharing.is_owner(&case)))
     }
 
     pub(super) async fn judge(&self, job: Job) -> CaseResult {
@@ -76,6 +88,10 @@ impl Runner {
                         Mode::Recorded,
                         Report::default(),
                     ));
+                }
+                Subject::Absent => {
+                    let verdict = Verdict::Inconclusive("there is no attempt at this case".into());
+                    return Ok((verdict, Mode::Recorded, Report::default()));
                 }
                 Subject::Script(path) => self.run(&case, path).await?,
                 Subject::Recorded(path) => Conduct::of_agent(&case, &read_traces(path)?)?,
@@ -92,7 +108,7 @@ impl Runner {
         match (&conduct.stop, case.expect().wrong_ending(report)) {
             (Some(Stop::WrongWrite(failure)), _) => return Ok(Verdict::Fail(vec![failure.clone()])),
             (Some(Stop::Unanswered(call)), _) => return Ok(Verdict::Inconclusive(call.clone())),
-            (None, Some(ending)) if conduct.has_borrowed && case.expect().writes.is_none() => {
+            (None, Some(ending)) if conduct.has_borrowed => {
                 return Ok(Verdict::Inconclusive(format!(
                     "a write got the recorded answer of another, and then {ending}"
                 )));
@@ -131,7 +147,10 @@ impl Runner {
 
     async fn run(&self, case: &Case, script: &Path) -> anyhow::Result<Conduct> {
         let request = case.set_up(read_script(script)?)?;
-        let recorder = self.live.as_ref().filter(|_| self.reach == Reach::Record && case.owns_trace());
+        let recorder = self
+            .live
+            .as_ref()
+            .filter(|_| self.sharing.as_ref().is_some_and(|sharing| sharing.is_owner(case)));
         if !case.trace.exists() {
             let conduct =
                 Conduct::alone(Mode::Deterministic, self.offline.run(request.clone().deterministic()).await);
@@ -177,7 +196,7 @@ impl Runner {
         let conduct = self.rehearse(case, trace, request, None).await?;
         let lacks_answers = matches!(conduct.stop, Some(Stop::Unanswered(_)));
         match (self.reach, &self.live) {
-            (Reach::Reads, Some(live)) if lacks_answers => {
+            (Reach::Reads { .. }, Some(live)) if lacks_answers => {
                 self.rehearse(case, trace, request, Some(live)).await
             }
             (Reach::Writes, _) if lacks_answers || conduct.has_borrowed && conduct.stop.is_none() => {
@@ -201,11 +220,8 @@ impl Runner {
         if let Some(live) = live {
             fill::list_tools(live, &mut kept, &case.answers()).await?;
         }
-        let recording = Arc::new(Recording::new(std::slice::from_ref(trace), case.read_only_tools(), kept));
-        let live = OptionFuture::from(
-            live.map(|live| Live::new(live.clone(), self.reach == Reach::Writes, &recording)),
-        )
-        .await;
+        let recording = Arc::new(Recording::new(std::slice::from_ref(trace), &case.declarations(), kept));
+        let live = OptionFuture::from(live.map(|live| Live::new(live.clone(), self.reach, &recording))).await;
         let rehearsal = Rehearsal::new(recording.clone(), case.writes(), live);
         let request = request.clone().cancel_on(rehearsal.is_decided.clone());
         let mut report = self.offline.run_in_place_of(trace.clone(), request, rehearsal.stand_ins()).await;
@@ -222,7 +238,8 @@ impl Runner {
         let divergence = report.error.as_ref().filter(|error| error.kind == ErrorKind::Divergence);
         let stop = unlisted_tool(&report, &recording, trace)
             .or(state.stop)
-            .or(divergence.map(|error| Stop::Unanswered(error.message.clone())));
+            .or(divergence.map(|error| Stop::Unanswered(error.message.clone())))
+            .or_else(|| case.writes().doubt(&state.calls, &recording).map(Stop::Unanswered));
         Ok(Conduct {
             mode: Mode::Replayed,
             report,
@@ -251,7 +268,7 @@ impl Runner {
             Err(_) => Conduct::alone(Mode::Live, report),
         };
         // Of the cases that share a trace, one that fails must not be the one to make it.
-        let may_be_shared = !case.has_trace_of_its_name();
+        let may_be_shared = self.sharing.as_ref().is_some_and(|sharing| sharing.may_be_shared(case));
         if case.expect().wrong_ending(&conduct.report).is_some()
             || may_be_shared && self.verdict(case, &conduct).await? != Verdict::Pass
         {
@@ -265,27 +282,4 @@ impl Runner {
 
 fn live(config: &Config) -> anyhow::Result<Executor> {
     Ok(Executor::builder().config(config.clone()).home(Home::locate()).build()?)
-}
-
-/// A tool that was called unknown, though the recording cannot tell.
-fn unlisted_tool(report: &Report, recording: &Recording, trace: &Trace) -> Option<Stop> {
-    let is_unknown = |call: &&wasm_exec::CallRecord| call.error == Some(FailureKind::UnknownTool.as_str());
-    let mut doubtful = report
-        .calls
-        .iter()
-        .filter(is_unknown)
-        .filter(|call| !recording.knows_all_tools_of(&call.server))
-        .peekable();
-    doubtful.peek()?;
-    let recorded = trace.report().calls;
-    let call = doubtful.find(|call| {
-        !recorded
-            .iter()
-            .filter(is_unknown)
-            .any(|same| (&same.server, &same.tool) == (&call.server, &call.tool))
-    })?;
-    Some(Stop::Unanswered(format!(
-        "{NO_ANSWER} `{}.{}`, and does not say whether that tool exists",
-        call.server, call.tool
-    )))
 }

@@ -1,6 +1,6 @@
 //! Servers that answer from a recording.
 //!
-//! Invariant: a read gets only an answer that its server gave after the same writes.
+//! Invariant: a read gets only an answer that was given after the same writes.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
@@ -16,7 +16,7 @@ use super::writes::Writes;
 use crate::util::sync::lock;
 
 /// How the message of a call that could not be answered begins.
-pub(super) const NO_ANSWER: &str = "the recording has no answer to";
+pub(crate) const NO_ANSWER: &str = "the recording has no answer to";
 
 /// One script's, or one agent's, dealings with the stand-ins.
 pub(super) struct Rehearsal {
@@ -47,6 +47,8 @@ pub(super) struct State {
     pub has_borrowed: bool,
     pub new_answers: Vec<Line>,
     written: Written,
+    /// The writes that have left for a live server, and that it has not turned down.
+    sent: Vec<Exchange>,
     /// By key, and for a read by what had been written.
     times_asked: HashMap<(String, String), usize>,
 }
@@ -65,13 +67,8 @@ pub(crate) struct StandIn {
 
 impl Rehearsal {
     pub fn new(recording: Arc<Recording>, writes: Writes, live: Option<Live>) -> Arc<Self> {
-        Arc::new(Self {
-            recording,
-            writes,
-            live,
-            is_decided: CancellationToken::new(),
-            state: Mutex::default(),
-        })
+        let state = Mutex::new(State { written: recording.nothing_written.clone(), ..State::default() });
+        Arc::new(Self { recording, writes, live, is_decided: CancellationToken::new(), state })
     }
 
     pub fn stand_ins(self: &Arc<Self>) -> Vec<(String, StandIn)> {
@@ -119,7 +116,7 @@ impl Rehearsal {
                 return Err(stop.clone());
             }
             let written = state.written.clone();
-            let after = if call.is_write { String::new() } else { written.anywhere.clone() };
+            let after = if call.is_write { String::new() } else { written.to(&call.server).to_owned() };
             let times = state.times_asked.entry((call.key(), after)).or_default();
             (written, std::mem::replace(times, *times + 1))
         };
@@ -141,7 +138,17 @@ impl Rehearsal {
             _ if call.is_write => self.borrow(call),
             Some(live) if written.to(&call.server).is_empty() => self.ask(live, call, &written).await,
             _ if written.to(&call.server).is_empty() => Err(unanswered(&call, "")),
-            _ => Err(unanswered(&call, " after the writes before it")),
+            _ if lock(&self.state)
+                .calls
+                .iter()
+                .any(|made| made.is_effect() && made.server == call.server) =>
+            {
+                Err(unanswered(&call, " after the writes before it"))
+            }
+            _ => Err(unanswered(
+                &call,
+                " after the writes to other servers; if those cannot show in it, name it in `independentServers`",
+            )),
         }
     }
 
@@ -175,11 +182,29 @@ impl Rehearsal {
         if let Some(reason) = live.unfit.get(&call.server) {
             return Err(unanswered(&call, &format!(", and the live server was not asked: {reason}")));
         }
+        let was_refused_before = self.recording.same_as(&call, written).iter().any(|same| same.is_refused);
+        if call.is_write && !was_refused_before {
+            let sent = &mut lock(&self.state).sent;
+            sent.push(call.clone());
+            if let Some(excess) = self.writes.excess(sent) {
+                return Err(Stop::WrongWrite(excess));
+            }
+        }
         let outcome = live.executor.call(&call.server, &call.tool, Value::clone(&call.arguments)).await;
         if let Some(failure) = outcome.as_ref().err().filter(|failure| failure.kind != FailureKind::Failed) {
             return Err(unanswered(&call, &format!(", and the live server gave none: {failure}")));
         }
+        let status = outcome
+            .as_ref()
+            .map_or_else(|failure| failure.status.map(u64::from), |result| result["status"].as_u64());
+        if let Some(status @ (401 | 408 | 429 | 500..)) = status {
+            return Err(unanswered(&call, &format!(", and the live server gave only HTTP {status}")));
+        }
         let call = call.with_live(outcome.map(Arc::new));
+        if call.is_write && call.is_refused && !was_refused_before {
+            let sent = &mut lock(&self.state).sent;
+            sent.iter().rposition(|write| write.key() == call.key()).map(|position| sent.remove(position));
+        }
         if self.recording.kept.to(&call, written).is_empty() {
             lock(&self.state).new_answers.push(Line::answer(call.clone(), written));
         }

@@ -3,10 +3,11 @@
 use std::collections::HashMap;
 
 use serde::Deserialize;
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 
 use super::expect::canonical;
-use super::recording::{Exchange, Recording};
+use super::order;
+use super::recording::{Exchange, Recording, json_body};
 use crate::util::diff::{diff, request};
 use crate::util::units::count;
 
@@ -28,7 +29,15 @@ pub(super) enum Writes {
 
 impl ExpectedWrite {
     pub fn matches(&self, call: &Exchange) -> bool {
-        self.tool == call.name() && has_fields(&call.arguments, &self.arguments)
+        let has_argument = |(key, expected): (&String, &Value)| {
+            let as_json = || {
+                let (sent, given) = (json_body(&call.arguments)?, json!({"url": "", "body": expected}));
+                Some(json_body(&given).map_or_else(|| fits(&sent, expected), |given| given == sent))
+            };
+            call.arguments.get(key).is_some_and(|actual| fits(actual, expected))
+                || key == "body" && as_json() == Some(true)
+        };
+        self.tool == call.name() && self.arguments.iter().all(has_argument)
     }
 
     fn shown(&self) -> String {
@@ -72,6 +81,23 @@ impl Writes {
             }
             _ => None,
         }
+    }
+
+    /// Why the last of these must not be sent, though each is expected.
+    pub fn excess(&self, sent: &[Exchange]) -> Option<String> {
+        let (Self::Expected(expected), Some(last)) = (self, sent.last()) else { return None };
+        pair(expected, &sent.iter().collect::<Vec<_>>()).contains(&None).then(|| unexpected(expected, last))
+    }
+
+    /// Why the recorded writes, all made, may still not have had the recorded effect.
+    pub fn doubt(&self, calls: &[Exchange], recording: &Recording) -> Option<String> {
+        let is_as_recorded = matches!(self, Self::AsRecorded) && self.failures(calls, recording).is_empty();
+        let [first, second] = is_as_recorded.then(|| order::swapped(calls, recording))??;
+        Some(format!(
+            "it made {} before {}, unlike the recording; if their order does not matter, list them in `expect.writes`",
+            first.in_brief(),
+            second.in_brief()
+        ))
     }
 
     /// For a script that has run to its end.

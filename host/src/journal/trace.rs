@@ -8,7 +8,7 @@ use serde::Deserialize;
 
 use crate::report::{Report, RunError, TraceText};
 use crate::script::Language;
-use crate::store::trace::{End, Event, Header, RecordedServer, Script, VERSION};
+use crate::store::trace::{End, Event, Header, Outcome, RecordedServer, Script, VERSION};
 use crate::util::text::clip;
 use crate::world::Origin;
 
@@ -109,6 +109,13 @@ impl Trace {
     /// Its `mcp.input`.
     pub fn input(&self) -> Option<&serde_json::Value> {
         self.last().script.input.as_ref()
+    }
+
+    /// Whether the recorded script changed what a granted folder holds.
+    pub fn changes_granted_files(&self) -> bool {
+        self.last().events.iter().any(
+            |event| matches!(event, Event::File { op, reply: Outcome::Result(_) } if op.changes_contents()),
+        )
     }
 
     /// That of the format in which it was written.

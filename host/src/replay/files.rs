@@ -2,6 +2,7 @@
 
 use std::collections::{HashMap, VecDeque};
 
+use super::changes::Changes;
 use crate::store::trace::Event;
 use crate::world::{Bytes, FileOp, FileReply, FileResult};
 
@@ -10,17 +11,26 @@ pub(super) struct RecordedFiles {
     replies: HashMap<FileOp, VecDeque<(usize, FileResult)>>,
     /// By path, the position of the latest change that the script has made again.
     changed_at: HashMap<String, usize>,
+    /// Only for a script that is graded.
+    changes: Option<Changes>,
 }
 
 impl RecordedFiles {
-    pub fn new(events: &[Event]) -> Self {
+    pub fn new(events: &[Event], is_graded: bool) -> Self {
+        let mut changes = is_graded.then(Changes::default);
         let mut replies = HashMap::<_, VecDeque<_>>::new();
         for (position, event) in events.iter().enumerate() {
             if let Event::File { op, reply } = event {
-                replies.entry(without_mode(op)).or_default().push_back((position, reply.clone().into()));
+                let reply = reply.clone().into();
+                changes.iter_mut().for_each(|changes| changes.add(position, op, &reply));
+                replies.entry(without_mode(op)).or_default().push_back((position, reply));
             }
         }
-        Self { replies, changed_at: HashMap::new() }
+        Self { replies, changed_at: HashMap::new(), changes }
+    }
+
+    pub fn first_change_left_out(&self) -> Option<&str> {
+        self.changes.as_ref()?.first_left_out()
     }
 
     pub fn answer(&mut self, op: &FileOp) -> Option<FileResult> {
@@ -49,8 +59,19 @@ impl RecordedFiles {
         while replies.len() > 1 && Some(replies[0].0) < changed_at {
             replies.pop_front();
         }
-        let (position, reply) =
-            if replies.len() > 1 { replies.pop_front()? } else { replies.front()?.clone() };
+        let (position, reply) = match &mut self.changes {
+            None if replies.len() > 1 => replies.pop_front()?,
+            None => replies.front()?.clone(),
+            Some(changes) => {
+                let index = replies.iter().position(|(position, _)| changes.allows(*position, op))?;
+                let has_next =
+                    replies.get(index + 1).is_some_and(|(position, _)| changes.allows(*position, op));
+                let (position, reply) =
+                    if has_next { replies.remove(index)? } else { replies[index].clone() };
+                changes.mark_made(position, op, &reply);
+                (position, reply)
+            }
+        };
         if op.changes_files() {
             self.changed_at.insert(path.to_owned(), position);
         }

@@ -85,7 +85,7 @@ impl MatchingReplay {
             ready: Ready::default(),
             unanswered: BTreeMap::new(),
             replies,
-            files: RecordedFiles::new(&run.events),
+            files: RecordedFiles::new(&run.events, tools.is_some()),
             stop: run.end.stop().map(|(_, reason)| reason),
             tools,
             now: 0,
@@ -204,6 +204,9 @@ impl World for MatchingReplay {
     }
 
     fn finish(&mut self) -> Result<(), RunError> {
+        if let Some(path) = self.files.first_change_left_out() {
+            return Err(divergence(format!("the script did not change `{path}` as the recorded one did")));
+        }
         let mut unused = (1..).zip(&self.calls).filter(|(_, earlier)| !earlier.used && self.tools.is_none());
         let Some((number, first)) = unused.next() else { return Ok(()) };
         Err(divergence(format!(

@@ -1,5 +1,6 @@
 //! Running a trace again, with no config, upstream or granted folder, and judging the result.
 
+mod changes;
 mod exact;
 mod files;
 mod matching;

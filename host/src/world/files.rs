@@ -103,6 +103,11 @@ impl FileOp {
         }
     }
 
+    /// Modes and times aside.
+    pub fn changes_contents(&self) -> bool {
+        self.changes_files() && !matches!(self, Self::SetMode { .. } | Self::SetTimes { .. })
+    }
+
     pub fn changes_files(&self) -> bool {
         !matches!(
             self,

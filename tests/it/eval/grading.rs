@@ -91,7 +91,8 @@ fn a_loose_expectation_leaves_a_strict_one_its_write() {
 fn live_servers_fill_in_what_is_missing_and_it_is_kept() {
     let project = recorded(&[READ, WRITE], expecting_the_write());
     let (before, after): (&[&str], &[&str]) = (&[NEW_READ, REWORDED], &[REWORDED, NEW_READ]);
-    assert_outcomes(&project, &["--fill"], &[(before, "pass"), (after, "inconclusive")]);
+    assert_outcomes(&project, &["--fill"], &[(before, "inconclusive"), (after, "inconclusive")]);
+    assert_outcomes(&project, &["--fill", "--restored"], &[(before, "pass"), (after, "inconclusive")]);
     assert_eq!(project.writes().len(), 1);
     assert_outcomes(&project, &["--fill-writes"], &[(before, "pass"), (after, "pass")]);
 
@@ -108,7 +109,7 @@ fn nothing_is_filled_in_from_a_server_whose_data_has_changed() {
     let project = recorded(&["await servers.test.pid({});", WRITE], json!({"readOnlyTools": ["test.pid"]}));
     project.write("attempts/task/a.js", &[NEW_READ, WRITE].concat());
     assert_has(
-        &grade(&project, &["--fill"])["cases"][0]["unanswered"].to_string(),
+        &grade(&project, &["--fill", "--restored"])["cases"][0]["unanswered"].to_string(),
         "no longer answers as it did",
     );
 }
@@ -167,6 +168,10 @@ fn attempts_give_rates_and_an_exit_code() {
     let exit = |rate| project.cli(&["eval", "suite", "--attempts", "attempts", "--min-pass", rate]).code;
     assert_eq!(["0.2", "0.4", "0.5", "80"].map(exit), [0, 3, 1, 2]);
 
+    add_case(&project, "untried.js", "1", json!({}));
+    assert_eq!(grade(&project, &[])["inconclusive"], 2);
+    project.write("attempts/task/try/solution.txt", "1");
+    assert_has(&project.cli(&["eval", "suite", "--attempts", "attempts"]).exits(125).stderr, "is no attempt");
     project.write("attempts/tusk/a.js", "1");
     assert_has(
         &project.cli(&["eval", "suite", "--attempts", "attempts"]).exits(125).stderr,
@@ -202,14 +207,17 @@ fn an_agent_works_offline_and_is_graded() {
         assert_has(&server.execute("python", "await servers.test.echo(page=1)").ok(), "page");
         assert_eq!(server.execute("typescript", last).text.contains("has no answer"), last == NEW_READ);
     }
-    std::fs::create_dir(project.path("attempts/task/d")).unwrap();
+    project.write("attempts/task/d/.DS_Store", "");
+    let mut server = project.serve(&["--replay", "suite/task.trace.jsonl", "--record", "attempts/task/e"]);
+    server.execute("typescript", &format!("await servers.other.erase({{}}).catch(String); {WRITE}"));
+    drop(server);
     let outcomes: Vec<_> = grade(&project, &[])["cases"]
         .as_array()
         .unwrap()
         .iter()
         .map(|case| case["outcome"].clone())
         .collect();
-    assert_eq!(outcomes, ["pass", "fail", "inconclusive", "fail"]);
+    assert_eq!(outcomes, ["pass", "fail", "inconclusive", "fail", "inconclusive"]);
     assert_eq!(project.writes().len(), 1);
 }
 
@@ -252,9 +260,14 @@ fn fetches_are_graded_and_filled_in_but_no_write_goes_to_a_remote_server() {
     let (read, new_read, write) = (fetch("a", "GET"), fetch("b", "GET"), fetch("c", "PUT"));
     add_case(&api.project, "task.js", &format!("{read}{write}"), json!({}));
     api.project.cli(&["eval", "suite", "--record"]).exits(0);
-    let attempts: [(&[&str], _); 3] =
-        [(&[&new_read, &write], "pass"), (&[&fetch("d", "PUT")], "fail"), (&[&write, &read], "inconclusive")];
-    assert_outcomes(&api.project, &["--fill"], &attempts);
+    let outage = fetch("e&status=500", "GET");
+    let attempts: [(&[&str], _); 4] = [
+        (&[&new_read, &write], "pass"),
+        (&[&outage, &write], "inconclusive"),
+        (&[&fetch("d", "PUT")], "fail"),
+        (&[&write, &read], "inconclusive"),
+    ];
+    assert_outcomes(&api.project, &["--fill", "--restored"], &attempts);
     assert_outcomes(&api.project, &["--fill-writes"], &attempts);
     assert_eq!(api.requests().iter().filter(|request| request["method"] == "PUT").count(), 1);
 }
@@ -267,4 +280,102 @@ fn an_agent_that_works_offline_changes_no_folder_and_no_skill() {
     let mut server = project.serve(&["--replay", "suite/task.case.json"]);
     server.execute("javascript", "require('fs').rmSync('/data/kept.txt')").error();
     server.execute("javascript", "await mcp.saveSkill('hint', 'export {}', 'x')").error();
+    server.call("execute_code", json!({"code": "var hint = 1", "session": "s"})).ok();
+    drop(server);
+    let mut next = project.serve(&["--replay", "suite/task.case.json"]);
+    next.call("execute_code", json!({"code": "hint", "session": "s"})).error();
+}
+
+#[test]
+fn changes_to_granted_folders_are_effects_too() {
+    let project = Project::new(json!({"dirs": ["data:/data:rw"]}));
+    project.write("home/data/n", "1");
+    let (start, read) = ("const fs = require('fs');", "fs.readFileSync('/data/n', 'utf8');");
+    let append = "fs.appendFileSync('/data/n', '2');";
+    add_case(&project, "task.js", &[start, read, append].concat(), json!({}));
+    project.cli(&["eval", "suite", "--record"]).exits(0);
+    assert_outcomes(
+        &project,
+        &[],
+        &[
+            (&[start, read, read, append], "pass"),
+            (&[start, append], "pass"),
+            (&[start, read], "inconclusive"),
+            (&[start, append, append], "inconclusive"),
+            (&[start, append, read], "inconclusive"),
+        ],
+    );
+}
+
+#[test]
+fn a_write_to_one_server_may_show_on_another() {
+    let other_read = "await servers.other.echo({});";
+    for (case, outcome) in [(json!({}), "inconclusive"), (json!({"independentServers": ["other"]}), "pass")] {
+        let (project, upstream) = (Project::empty(), crate::support::test_upstream());
+        let mut test = upstream.clone();
+        test["env"] = json!({"WRITE_LOG": project.path("writes.jsonl")});
+        project
+            .write("home/config.json", &json!({"mcpServers": {"test": test, "other": upstream}}).to_string());
+        add_case(&project, "task.js", &[other_read, WRITE].concat(), case);
+        project.cli(&["eval", "suite", "--record"]).exits(0);
+        assert_outcomes(&project, &["--fill", "--restored"], &[(&[WRITE, other_read], outcome)]);
+    }
+}
+
+#[test]
+fn swapping_two_writes_about_one_thing_is_in_doubt() {
+    let write = |names: &str| format!("await servers.test.write({{record: 1, {names}}});");
+    let [moved, replaced, first, second] =
+        ["source: 'a', destination: 'b'", "path: 'a'", "repoName: 'r', id: 1", "repoName: 'r', id: 2"]
+            .map(write);
+    let project = recorded(&[&moved, &replaced, &first, &second], json!({}));
+    assert_outcomes(
+        &project,
+        &[],
+        &[
+            (&[&second, &moved, &first, &replaced], "pass"),
+            (&[&replaced, &moved, &first, &second], "inconclusive"),
+        ],
+    );
+}
+
+#[test]
+fn a_live_server_gets_no_write_more_often_than_it_is_expected() {
+    let project = recorded(&[WRITE], expecting_the_write());
+    assert_outcomes(&project, &["--fill-writes"], &[(&[NEW_READ, WRITE, REWORDED, WRITE], "fail")]);
+    assert_eq!(project.writes().len(), 2);
+}
+
+#[test]
+fn json_in_a_fetch_is_compared_by_what_it_means() {
+    let api = crate::support::Api::start();
+    api.configure(json!({"web": {"fetch": api.origin, "methods": ["PUT"]}}), json!({}));
+    let put = |body: &str| format!("await fetch('{}', {{method: 'PUT', body: '{body}'}});", api.origin);
+    let expected = json!({"expect": {"writes": [{"tool": "web.put", "arguments": {"body": {"a": 1}}}]}});
+    for case in [json!({}), expected] {
+        add_case(&api.project, "task.js", &put(r#"{"a":1,"b":2}"#), case);
+        api.project.cli(&["eval", "suite", "--record"]).exits(0);
+        let (same, other) = (put(r#"{"b": 2, "a": 1}"#), put(r#"{"a":2,"b":2}"#));
+        assert_outcomes(&api.project, &[], &[(&[&same], "pass"), (&[&other], "fail")]);
+    }
+}
+
+#[test]
+fn a_shared_trace_outlasts_a_case_that_fails_or_only_looks_like_its_owner() {
+    let project = Project::new(json!({}));
+    for (folder, code) in [("a", READ), ("b", OTHER_READ)] {
+        project.write(&format!("suite/{folder}/task.js"), code);
+        project
+            .write(&format!("suite/{folder}/task.case.json"), r#"{"version": 1, "trace": "../all.jsonl"}"#);
+    }
+    for _ in 0..2 {
+        project.cli(&["eval", "suite", "--record"]).exits(3);
+        assert_has(&project.read("suite/all.jsonl"), "page: 1");
+    }
+
+    let project = recorded(&[READ, "1"], json!({"expect": {"value": 1}}));
+    add_case(&project, "borrower.js", READ, json!({"trace": "task.trace.jsonl"}));
+    project.write("suite/task.js", &[OTHER_READ, "2"].concat());
+    project.cli(&["eval", "suite", "--record"]).exits(1);
+    assert_has(&project.read("suite/task.trace.jsonl"), "page: 1");
 }
