@@ -5,7 +5,7 @@ use std::process::Command;
 use serde_json::{Value, json};
 
 use crate::http::site::Site;
-use crate::serve::scene::{Scene, assert_all, stdout_of};
+use crate::serve::scene::{Scene, assert_all, stdout_of, until};
 use crate::support::{BINARY, Ran, assert_has, repo, skipped, tool};
 
 const KEY: &str = "0123456789abcdef0123456789abcdef";
@@ -125,11 +125,19 @@ fn the_embedded_state_is_copied_by_one_command() {
     let made = before.post("/execute", json!({"code": code, "session": "s"})).json();
     let id = before.submit("", "await servers.up.write({record: 1})");
     let call = before.run_when("", &id, "waiting")["approval"]["call"].take();
-    drop(before);
 
     settings["store"] = store.into();
     configure(&scene, &settings);
-    stdout_of(scene.wasm_exec(&["store", "import"]).env("WASM_EXEC_STORE_KEY", KEY));
+    let import = |flags: &[&str]| {
+        Ran::of(scene.wasm_exec(&[&["store", "import"], flags].concat()).env("WASM_EXEC_STORE_KEY", KEY))
+    };
+    assert_has(&import(&["--read-only"]).exits(125).stderr, "were not copied");
+    // The run holds its journal for a moment after it says that it waits.
+    until(|| import(&[]).code == 0);
+    assert_has(&import(&[]).exits(125).stderr, "already");
+    let approval = json!({"call": call, "approve": true});
+    assert_ne!(before.post(&format!("/runs/{id}/approval"), approval).status, 200);
+    drop(before);
     let (after, elsewhere) = replica(&settings);
     let code = "kept + (await import('./skills/eight')).default";
     let report = after.post("/execute", json!({"code": code, "session": "s"})).json();
@@ -139,6 +147,22 @@ fn the_embedded_state_is_copied_by_one_command() {
     after.post(&format!("/runs/{id}/approval"), json!({"call": call, "approve": true})).json();
     after.run_when("", &id, "done");
     assert_eq!(elsewhere.writes(), [1]);
+}
+
+#[test]
+fn a_replica_leaves_alone_the_runs_of_a_user_whom_it_does_not_know_yet() {
+    let Some(store) = new_database() else { return };
+    let _behind = replica(&json!({"store": store}));
+    let scene = Scene::new(json!({}));
+    configure(&scene, &json!({"store": store, "users": {"bo": {"token": "of-bo"}}}));
+    let mut serve = scene.server();
+    serve.env("WASM_EXEC_STORE_KEY", KEY);
+    let ahead = Site::for_users(serve);
+    let sleeps = (0..12)
+        .map(|number| format!("await new Promise((wake) => setTimeout(wake, {}))", 1200 + number * 90));
+    for id in sleeps.map(|code| ahead.submit("of-bo", &code)).collect::<Vec<_>>() {
+        assert_eq!(ahead.run_when("of-bo", &id, "done")["report"]["ok"], true);
+    }
 }
 
 #[test]

@@ -2,6 +2,7 @@
 
 mod access;
 mod accounts;
+mod reloading;
 
 use rustix::process::Signal;
 use serde_json::{Value, json};
@@ -112,10 +113,17 @@ fn a_hangup_reloads_the_config_and_a_bad_file_changes_nothing() {
     assert!(pid("up") == kept && pid("other") != replaced);
     until(|| !is_alive(replaced));
 
-    scene.write("home/config.json", r#"{"wasmExec": {"polcy": {}}}"#);
-    signal(&site.child, Signal::HUP);
-    until(|| site.log().contains("nothing has changed"));
-    assert_has(&site.log(), "polcy");
+    let broken =
+        json!({"mcpServers": {"up": {"command": "a", "args": "b"}}, "wasmExec": with_users(json!({}))});
+    let bad_files =
+        [(r#"{"wasmExec": {"polcy": {}}}"#, "polcy"), (&broken.to_string(), "`up`"), ("", "no servers")];
+    for (text, reason) in bad_files {
+        scene.write("home/config.json", text);
+        signal(&site.child, Signal::HUP);
+        until(|| {
+            site.log().lines().any(|line| line.contains("nothing has changed") && line.contains(reason))
+        });
+    }
     assert_eq!(execute(&site, BO, "await servers.up.write({})")["ok"], false);
     assert_eq!([CY, "a-new-token"].map(|token| site.ask(token, "GET /me", Value::Null).status), [401, 200]);
 }

@@ -89,7 +89,7 @@ pub(crate) struct Access {
     approvals: Approvals,
     departures: tokio::sync::Mutex<()>,
     deadline: Instant,
-    /// Those that are not what they were when a background run began.
+    /// The servers and granted paths that are not what they were when a background run began.
     pub changed_servers: OnceLock<Vec<String>>,
     /// A background run is giving up its instance, and will take up its unsent calls again.
     pub is_pausing: AtomicBool,

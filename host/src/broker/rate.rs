@@ -41,8 +41,12 @@ impl Access {
 impl RateLimits {
     pub fn new(rates: Vec<(String, Rate)>, store: &Store, earlier: Option<&Arc<Self>>) -> Arc<Self> {
         earlier.filter(|earlier| earlier.rates == rates).cloned().unwrap_or_else(|| {
-            let (globs, windows) =
-                (Globs::new(rates.iter().map(|(glob, _)| glob)), vec![VecDeque::new(); rates.len()].into());
+            let so_far = |(glob, _): &(String, Rate)| {
+                let rule = earlier?.rates.iter().position(|(same, _)| same == glob)?;
+                Some(lock(&earlier?.windows)[rule].clone())
+            };
+            let windows = Mutex::new(rates.iter().map(|rate| so_far(rate).unwrap_or_default()).collect());
+            let globs = Globs::new(rates.iter().map(|(glob, _)| glob));
             Arc::new(Self { globs, rates, windows, store: store.clone() })
         })
     }
@@ -91,6 +95,8 @@ impl RateLimits {
             return Ok(self.try_take_here(rules));
         };
         match taken.unwrap_or_else(|error| Err(error.into())) {
+            // Counted here too, for when the store is down.
+            Ok(None) => Ok(self.try_take_here(rules).and(None)),
             Ok(wait) => Ok(wait),
             Err(_) if is_read => Ok(self.try_take_here(rules)),
             Err(error) => Err(Failure::new(

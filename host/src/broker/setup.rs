@@ -110,7 +110,7 @@ impl Broker {
             policy: Policy::new(settings, Some(user)),
             rate_limits: vec![self.rate_limits[0].clone(), own_rates],
             audit: self.audit.clone(),
-            masker: self.masker.for_user(&settings.policy.mask, &hosting.store)?,
+            masker: Masker::new(&settings.policy.mask, &hosting.store)?,
             vault: earlier.map_or_else(|| Arc::new(Vault::new(None)), |earlier| earlier.vault.clone()),
             knowledge: if own.is_empty() {
                 self.knowledge.with_the_same_tools()

@@ -18,7 +18,7 @@ pub(crate) struct Args {
 #[derive(clap::Subcommand)]
 enum Action {
     /// Copy what is kept in the home folder into the config's `store`. Stop the server first, and give
-    /// this command the same working directory and flags
+    /// this command the same config file, working directory and flags
     Import(PolicyArgs),
 }
 

@@ -187,12 +187,13 @@ impl Config {
         }
     }
 
-    /// For a server whose tools come from elsewhere. It shares no runs with one that has the real servers,
+    /// For a server whose tools come from elsewhere. It shares no run or session with any other,
     /// exposes no tool, so that every call is in a trace, and changes none of the config's folders or skills.
     pub fn forget_servers(&mut self) {
         (self.servers, self.settings.expose, self.database) = (Vec::new(), Vec::new(), Ok(None));
         self.settings.dirs.iter_mut().for_each(|grant| grant.mount.writable = false);
         self.settings.policy.deny.push("skills.save".into());
+        self.settings.journals = JournalStorage::Memory;
         self.flags.push("no servers".into());
     }
 
@@ -219,11 +220,7 @@ impl Config {
         };
         let servers: Vec<_> =
             entries.into_iter().map(|(name, entry)| resolve::resolve(name, entry, environment)).collect();
-        for server in &servers {
-            if let (Transport::Broken(reason), None) = (&server.transport, &server.per_user) {
-                warnings.push(format!("server `{}` cannot be used: {reason}", server.name));
-            }
-        }
+        warnings.extend(servers.iter().filter_map(why_unusable));
         let has_packages = Registry::ALL.iter().any(|registry| !settings.packages.of(*registry).is_empty());
         let lock = match path {
             Some(path) if has_packages => Lock::read(&Lock::path_beside(path)).unwrap_or_else(|error| {
@@ -261,7 +258,8 @@ impl Config {
             .iter()
             .filter_map(|server| Some((server.name.clone(), server.per_user.as_deref()?.clone())));
         let resolve = |(name, entry)| {
-            resolve::resolve(name, Ok(entry), &self.settings.environment_of(user, &self.environment))
+            let environment = self.settings.environment_of(user, &entry, &self.environment);
+            resolve::resolve(name, Ok(entry), &environment)
         };
         entries.map(resolve).collect()
     }
@@ -271,6 +269,23 @@ impl Config {
             Some(database) => Store::shared(&database, home),
             None => Ok(Store::embedded(home, self.settings.journals == JournalStorage::Memory)),
         }
+    }
+
+    /// A process starts with what it can use of a config, but must not give up what works for what does not.
+    pub(crate) fn check_as_successor_of(&self, earlier: &Self) -> Result<(), ConfigError> {
+        let is_empty = |config: &Self| config.servers.is_empty() && !config.settings.has_users();
+        let problem = if self.path.is_none() && earlier.path.is_some() {
+            "it is gone".into()
+        } else if is_empty(self) && !is_empty(earlier) {
+            "it has no servers and no users; if you mean that, restart".into()
+        } else if let Some(unusable) =
+            self.servers.iter().filter_map(why_unusable).find(|why| !earlier.warnings.contains(why))
+        {
+            unusable
+        } else {
+            return self.check_users();
+        };
+        Err(ConfigError::new(earlier.path(), None, problem))
     }
 
     /// The settings in which `later` differs, and that a process cannot change.
@@ -288,6 +303,12 @@ impl Config {
         ];
         changes.into_iter().filter(|(_, has_changed)| *has_changed).map(|(name, _)| name).collect()
     }
+}
+
+/// An entry for each user may lack only their variables.
+fn why_unusable(server: &ServerConfig) -> Option<String> {
+    let (Transport::Broken(reason), None) = (&server.transport, &server.per_user) else { return None };
+    Some(format!("server `{}` cannot be used: {reason}", server.name))
 }
 
 pub(crate) fn named_file(flag: Option<&Path>) -> Option<PathBuf> {

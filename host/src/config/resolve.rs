@@ -65,6 +65,11 @@ const NETWORK: &[&str] = &[
     "UV_NATIVE_TLS",
 ];
 
+pub(super) fn is_for_every_process(variable: &str) -> bool {
+    INHERITED.iter().chain(NETWORK).any(|name| name.eq_ignore_ascii_case(variable))
+        || variable.starts_with("WASM_EXEC_")
+}
+
 pub(crate) fn resolve(name: String, entry: anyhow::Result<Entry>, environment: &Environment) -> ServerConfig {
     let broken = |error: anyhow::Error| Transport::Broken(format!("{error:#}"));
     let mut substitutions = Vec::new();

@@ -7,6 +7,8 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use sha2::{Digest, Sha256};
 
+use super::entry::{Entry, OAuth};
+use super::resolve::is_for_every_process;
 use super::variables::{Environment, is_never};
 use super::{MaskRule, Rate, Settings};
 use crate::store::owner_id;
@@ -116,6 +118,11 @@ impl Settings {
         !self.users.is_empty() || self.oidc.is_some()
     }
 
+    pub(crate) fn masks_for_some(&self) -> bool {
+        let of_groups = self.groups.values().map(|group| &group.policy);
+        self.users.values().map(|user| &user.policy).chain(of_groups).any(|policy| !policy.mask.is_empty())
+    }
+
     /// Only an HTTP server needs them, so only it fails without them.
     pub(crate) fn tokens(&self, environment: &Environment) -> anyhow::Result<Tokens> {
         let mut tokens = Tokens::default();
@@ -184,13 +191,19 @@ impl Settings {
         narrowed
     }
 
-    /// A variable that any user has for themselves is never taken from the server's own, which would
-    /// quietly give one who lacks it a shared account.
-    pub(crate) fn environment_of(&self, user: &User, servers: &Environment) -> Environment {
+    /// The server's own variables would quietly give a user who lacks one a shared account. So an entry gets only
+    /// those that every process does, and those of its OAuth client, unless some user has that for themselves.
+    pub(super) fn environment_of(&self, user: &User, entry: &Entry, servers: &Environment) -> Environment {
+        let OAuth { client_id, client_secret, authorization_url, token_url, .. } = &entry.oauth;
+        let of_the_client = [client_id, client_secret, authorization_url, token_url];
         let mut own = servers.clone();
-        for name in self.users.values().flat_map(|entry| entry.variables.keys()) {
-            own.variables.remove(name);
-        }
+        own.variables.retain(|name, _| {
+            let is_in = |text: &String| {
+                text.contains(&format!("${{{name}}}")) || text.contains(&format!("${{{name}:-"))
+            };
+            let is_personal = || self.users.values().any(|user| user.variables.contains_key(name));
+            is_for_every_process(name) || of_the_client.into_iter().flatten().any(is_in) && !is_personal()
+        });
         let variables = self.users.get(&user.name).into_iter().flat_map(|entry| &entry.variables);
         own.variables.extend(
             variables.filter_map(|(name, value)| Some((name.clone(), servers.expand(value, is_never).ok()?))),

@@ -94,7 +94,7 @@ impl Executor {
             tracing.begin_run(&id, shared.user_name(), request.language, &request.code).inside.parent;
         Ok(Submission {
             version: VERSION,
-            servers: shared.broker.server_digests(&id),
+            servers: shared.digests_for(&id),
             id,
             user: shared.user.as_ref().map(|user| (user.name().to_owned(), user.claimed_groups.clone())),
             client: request.client.to_string(),

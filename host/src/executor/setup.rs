@@ -113,7 +113,7 @@ fn digests(
         configured.chain(process.sources.iter().map(|source| json!(source.name()))).collect();
     let digest = |value: Value| hex::encode(&Sha256::digest(value.to_string())[..16]);
     (
-        digest(json!([servers, settings.policy, grants.mounts()])),
+        digest(json!([servers, settings.policy, grants.mounts(), grants.host_paths])),
         digest(json!([servers, settings.policy.mask])),
     )
 }

@@ -1,5 +1,6 @@
 //! Making one stretch of a background run, and storing what comes of it.
 
+use std::collections::BTreeMap;
 use std::io;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
@@ -13,6 +14,7 @@ use crate::history::{History, Watch};
 use crate::report::{ErrorKind, Report};
 use crate::store::background::{Line, Submission};
 use crate::store::history::Waiting;
+use crate::store::owner_id;
 use crate::tool::TraceContext;
 
 /// A cancelled run gets this long to reach the place where it was, so that its report has all its output.
@@ -54,6 +56,11 @@ impl Executor {
             .filter(|error| error.kind == ErrorKind::Cancelled && !run.cancelled.is_cancelled())
         {
             *error = run.past_its_deadline();
+        }
+        if self.user().is_some_and(|user| {
+            self.config().settings.user(user.name(), user.claimed_groups.clone()).is_err()
+        }) {
+            report.notes.push("the run was cancelled because the config no longer has its user".into());
         }
         let (id, owner) = (run.submission.id.clone(), run.submission.owner());
         let Some(Pause { until, approval }) = run.pause() else {
@@ -99,8 +106,14 @@ impl Executor {
 }
 
 impl Shared {
+    /// What each server's name stands for, and each granted path.
+    pub(super) fn digests_for(&self, run_id: &str) -> BTreeMap<String, String> {
+        let folders = self.grants.host_paths.iter().map(|(path, host)| (path.clone(), owner_id(host)));
+        self.broker.server_digests(run_id).into_iter().chain(folders).collect()
+    }
+
     pub(super) fn servers_changed_for(&self, submission: &Submission) -> Vec<String> {
-        let now = self.broker.server_digests(&submission.id).into_iter();
+        let now = self.digests_for(&submission.id).into_iter();
         now.filter(|(name, now)| submission.servers.get(name).is_some_and(|then| then != now))
             .map(|(name, _)| name)
             .collect()

@@ -29,6 +29,11 @@ impl Executor {
         self.0.config.settings.user(name, Some(groups))
     }
 
+    /// Gets it ahead if a user will need it, so that no request has to wait for the store. Blocks.
+    pub(crate) fn fetch_users_mask_key(&self) -> anyhow::Result<()> {
+        if self.0.config.settings.masks_for_some() { self.0.store.mask_key().map(drop) } else { Ok(()) }
+    }
+
     /// Whether other replicas share its state.
     pub fn has_shared_store(&self) -> bool {
         self.0.store.is_shared()

@@ -1,5 +1,6 @@
 //! Host folders that a script may use. `cap-std` keeps every path and symlink inside its folder.
 
+use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::sync::Arc;
@@ -19,6 +20,8 @@ const MAX_HELD_OPEN: usize = 256;
 
 pub(crate) struct Grants {
     folders: Vec<(Mount, Dir)>,
+    /// By the path that scripts see.
+    pub host_paths: BTreeMap<String, String>,
     descriptors: Arc<Semaphore>,
 }
 
@@ -38,7 +41,11 @@ impl Grants {
                 .with_context(|| format!("cannot grant the folder `{}`", host.display()))?;
             folders.push((mount.clone(), folder));
         }
-        Ok(Self { folders, descriptors: Arc::new(Semaphore::new(MAX_HELD_OPEN)) })
+        let place = |Grant { host, mount }: &Grant| {
+            anyhow::Ok((mount.path.clone(), std::path::absolute(host)?.display().to_string()))
+        };
+        let host_paths = grants.iter().map(place).collect::<Result<_, _>>()?;
+        Ok(Self { folders, host_paths, descriptors: Arc::new(Semaphore::new(MAX_HELD_OPEN)) })
     }
 
     pub fn mounts(&self) -> Vec<Mount> {

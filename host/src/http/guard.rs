@@ -86,6 +86,8 @@ pub(super) struct Guard {
     /// Hashed, so that comparing takes the same time whatever its length.
     token: Option<[u8; 32]>,
     is_waived: bool,
+    /// Otherwise it was for everyone, and ends once a reload has added users.
+    is_for_an_admin: bool,
     loopback_only: bool,
     names: Vec<Authority>,
 }
@@ -99,12 +101,13 @@ impl Guard {
                 .with_context(|| format!("`--allow-host {name}` is not a name such as `mcp.example.com`"))
         });
         let is_waived = matches!(token, Token::Waived);
+        let is_for_an_admin = matches!(token, Token::Given(_));
         let token = match token {
             Token::Given(token) => Some(Sha256::digest(token).into()),
             Token::Made(token, _) => Some(Sha256::digest(token).into()),
             Token::OfUsers | Token::Waived => None,
         };
-        Ok(Self { token, is_waived, loopback_only, names: names.collect::<Result<_, _>>()? })
+        Ok(Self { token, is_waived, is_for_an_admin, loopback_only, names: names.collect::<Result<_, _>>()? })
     }
 
     fn check_source(&self, headers: &HeaderMap) -> Result<(), Problem> {
@@ -190,8 +193,8 @@ async fn identify(app: &App, headers: &HeaderMap) -> Result<Option<User>, Proble
         .filter(|(scheme, _)| scheme.eq_ignore_ascii_case(b"Bearer "))
         .map(|(_, token)| token.trim_ascii());
     let is_ours = |(token, ours): (&[u8], [u8; 32])| Sha256::digest(token)[..].ct_eq(&ours).into();
-    // Users that a reload has added end the waiver.
-    if guard.is_waived && !executor.has_users() || token.zip(guard.token).is_some_and(is_ours) {
+    let is_let_in = guard.is_waived || token.zip(guard.token).is_some_and(is_ours);
+    if is_let_in && (guard.is_for_an_admin || !executor.has_users()) {
         return Ok(None);
     } else if let Some(user) = token.and_then(|token| executor.user_with_token(token)) {
         return Ok(Some(user));

@@ -20,7 +20,7 @@ use crate::report::RunError;
 use crate::util::disk;
 use crate::world::{
     Answer, Call, CallId, FileError, FileHandle, FileOp, FileReply, FileResult, Micros, Question, Reply,
-    Until, Wake, World,
+    Until, Wake, World, inside,
 };
 
 pub(crate) struct LiveWorld {
@@ -151,6 +151,12 @@ impl World for LiveWorld {
     }
 
     fn file(&mut self, op: &FileOp, handle: Option<&FileHandle>) -> Result<FileResult, RunError> {
+        let mut changed = self.access.changed_servers.get().into_iter().flatten();
+        if let Some(path) = changed.find(|path| inside(path, op.path()).is_some()) {
+            return Err(RunError::host(format!(
+                "`{path}` has been granted as another folder since this run began"
+            )));
+        }
         if op.changes_files() && self.access.is_read_only() {
             return Ok(Err(FileError::ReadOnly));
         }

@@ -15,7 +15,6 @@ use super::detect::{self, Field};
 use super::escapes::Unescaped;
 use crate::config::MaskRule;
 use crate::store::Store;
-use crate::store::mask_key::{self, Key};
 use crate::store::session::VaultEntry;
 use crate::tool::{Failure, FailureKind};
 use crate::util::lenient_json;
@@ -32,20 +31,14 @@ pub(crate) struct Masker(Option<Active>);
 
 struct Active {
     rules: Vec<MaskRule>,
-    /// The server's, from which each user's is derived.
-    key: Key,
     mac: Hmac<Sha256>,
     /// A whole token, or what is left of one that was cut, re-cased or encoded.
     token_like: Regex,
 }
 
 impl Masker {
-    pub fn new(rules: &[MaskRule], store: &Store) -> anyhow::Result<Self> {
-        Self(None).for_user(rules, store)
-    }
-
     /// The owner of `store` gets tokens of their own, so that two users cannot compare theirs.
-    pub fn for_user(&self, rules: &[MaskRule], store: &Store) -> anyhow::Result<Self> {
+    pub fn new(rules: &[MaskRule], store: &Store) -> anyhow::Result<Self> {
         if rules.is_empty() {
             return Ok(Self(None));
         }
@@ -53,14 +46,14 @@ impl Masker {
         let token_like = Regex::new(&format!(
             r"(?i-u)\[masked:[\w-]*:?[0-9a-f]*\]?|masked(?::|%3a)(?:{names})|(?:{names})(?::|%3a)[0-9a-f]{{16}}(?:\]|%5d)|masked[ _-]*(?:{names})[ _-]*[0-9a-f]{{16}}"
         ))?;
-        let key = self.0.as_ref().map_or_else(|| mask_key::load_or_create(store), |active| Ok(active.key))?;
+        let key = store.mask_key()?;
         let mut mac = Hmac::<Sha256>::new_from_slice(&key)?;
         if !store.owner().is_empty() {
             mac = Hmac::new_from_slice(
                 &mac.chain_update([0xff]).chain_update(store.owner()).finalize().into_bytes(),
             )?;
         }
-        Ok(Self(Some(Active { rules: rules.to_vec(), key, mac, token_like })))
+        Ok(Self(Some(Active { rules: rules.to_vec(), mac, token_like })))
     }
 
     /// Masks a whole MCP result. After an error it is partly masked, and must be dropped.

@@ -63,6 +63,8 @@ impl Service {
 
     fn begin(root: Executor, site: Option<String>, observer: Option<Observer>) -> Self {
         let (queue, history) = root.attach_service(site);
+        let early = root.clone();
+        tokio::task::spawn_blocking(move || early.fetch_users_mask_key());
         let executors = Mutex::new(Executors { root, by_user: HashMap::new(), retiring: None });
         let service = Self(Arc::new(Shared {
             executors,
@@ -112,10 +114,11 @@ impl Service {
     /// Later requests get this config. Those under way keep theirs, and a server whose entry is the
     /// same stays up. After an error nothing has changed. Gives the settings that need a restart.
     pub fn reload(&self, config: Config) -> Result<Vec<&'static str>, SetupError> {
-        config.check_users()?;
         let before = self.executor();
+        config.check_as_successor_of(before.config())?;
         let unchanged = before.config().needs_a_restart_for(&config);
         let root = disk::blocking(|| before.reconfigured(config))?;
+        disk::blocking(|| root.fetch_users_mask_key())?;
         let mut executors = lock(&self.0.executors);
         let mut by_user = HashMap::new();
         for (name, seat) in &executors.by_user {

@@ -1,6 +1,6 @@
 //! Takes up background runs as they fall due. Every replica does, and the one that claims a run makes it.
 
-use std::collections::{HashMap, HashSet, VecDeque};
+use std::collections::{HashMap, VecDeque};
 use std::io;
 use std::sync::{Arc, Mutex, Weak};
 use std::time::{Duration, Instant};
@@ -19,14 +19,16 @@ use crate::util::sync::lock;
 const POLL: Duration = Duration::from_millis(500);
 /// Before another try at a run that is someone else's, or that could not be taken up.
 const RETRY: Duration = Duration::from_secs(2);
+/// Another replica may know a user already, while a new config goes round.
+const UNKNOWN_USER_GRACE: Duration = Duration::from_mins(10);
 
 #[derive(Clone)]
 struct Worker {
     service: Service,
     queue: Arc<Queue>,
     history: Arc<History>,
-    /// The timers that it has once left to another process.
-    passed_over: Arc<Mutex<HashSet<String>>>,
+    /// The timers that it has left to another process, and since when.
+    passed_over: Arc<Mutex<HashMap<String, Instant>>>,
 }
 
 #[derive(Default)]
@@ -120,20 +122,30 @@ impl Worker {
             Ok(run) => run,
             Err(is_over) => return Ok(is_over),
         };
+        let (root, mut is_unknown) = (self.service.executor(), false);
         let user = run.submission.user.as_ref().map(|(name, claimed_groups)| {
-            self.service.executor().config().settings.user(name, claimed_groups.clone()).unwrap_or_else(
-                |_| {
-                    run.cancelled.cancel();
-                    User::former(name)
-                },
-            )
+            let known = root.config().settings.user(name, claimed_groups.clone());
+            is_unknown = known.is_err();
+            known.unwrap_or_else(|_| User::former(name))
         });
         let executor = self.service.executor_for(user.as_ref()).map_err(io::Error::other);
-        // A process whose servers are those that the run began with gets the first chance.
-        if executor.as_ref().is_ok_and(|executor| !executor.servers_changed_for(&run.submission).is_empty())
-            && lock(&self.passed_over).insert(timer.name.clone())
-        {
+        let since = lock(&self.passed_over).get(&timer.name).copied();
+        // A process whose config is the one that the run began with gets the first chance.
+        let is_for_another = if is_unknown {
+            root.has_shared_store()
+                && !run.cancelled.is_cancelled()
+                && since.is_none_or(|since| since.elapsed() < UNKNOWN_USER_GRACE)
+        } else {
+            since.is_none()
+                && executor
+                    .as_ref()
+                    .is_ok_and(|executor| !executor.servers_changed_for(&run.submission).is_empty())
+        };
+        if is_for_another {
+            lock(&self.passed_over).entry(timer.name.clone()).or_insert_with(Instant::now);
             return Ok(spawn_blocking(move || run.release()).await.map(|()| false)?);
+        } else if is_unknown {
+            run.cancelled.cancel();
         }
         lock(&self.passed_over).remove(&timer.name);
         let made = async { executor?.make_stretch(run.clone()).await }.await;

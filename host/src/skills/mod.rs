@@ -7,6 +7,7 @@ mod saved;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::Duration;
 
 use serde_json::json;
 use sha2::{Digest, Sha256};
@@ -19,6 +20,9 @@ use crate::store::{Area, Home, Put, Store};
 use crate::tool::{Failure, FailureKind, Tool};
 use crate::util::text::{self, clip};
 use crate::util::{disk, units};
+
+/// For the skills that another replica has saved.
+const SEARCH_PATIENCE: Duration = Duration::from_millis(250);
 
 /// Skills appear in searches, policies and the audit log as a server of this name.
 pub(crate) const SERVER: &str = "skills";
@@ -53,7 +57,7 @@ impl Skills {
         let home = if settings.ignores_user_skills { None } else { home };
         let saved = (store.is_shared() || !store.owner().is_empty())
             .then(|| Saved::new(store.collection(Area::Skills)));
-        saved.iter().for_each(|saved| drop(saved.recent()));
+        saved.iter().for_each(|saved| drop(saved.recent(Duration::ZERO)));
         Self { folder: settings.skills.clone().or_else(|| Some(home?.config.join("skills"))), saved }
     }
 
@@ -100,7 +104,7 @@ impl Skills {
 
     /// For the search index.
     pub(crate) fn as_tools(&self) -> Arc<[Arc<Tool>]> {
-        let mut skills = self.with(self.saved.as_ref().map(Saved::recent));
+        let mut skills = self.with(self.saved.as_ref().map(|saved| saved.recent(SEARCH_PATIENCE)));
         skills.dedup_by(|one, other| one.name == other.name);
         let tool = |skill: Skill| {
             Tool::new(&skill.name, format!("{} ({} skill)", skill.description(), skill.language), json!({}))
@@ -195,7 +199,7 @@ impl Skills {
         // No saved skill can replace one that a person wrote, so that needs no answer from a shared store.
         if let Some(saved) = self.saved.as_ref().filter(|saved| saved.place.is_shared())
             && let Some(skill) = self
-                .with(Some(saved.recent()))
+                .with(Some(saved.recent(Duration::ZERO)))
                 .into_iter()
                 .find(|skill| skill.name == wanted && skill.runs_in(language))
                 .filter(|skill| !skill.is_as_saved())

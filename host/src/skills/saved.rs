@@ -3,7 +3,8 @@
 use std::collections::HashMap;
 use std::io;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, mpsc};
+use std::time::Duration;
 
 use crate::store::{Collection, Names};
 use crate::util::disk;
@@ -42,17 +43,19 @@ impl Saved {
         })
     }
 
-    /// For search, which must not wait for a shared store. It has them as of its previous use.
-    pub fn recent(self: &Arc<Self>) -> Files {
+    /// Waits no longer than `patience` for a shared store, and then gives them as of their previous use.
+    pub fn recent(self: &Arc<Self>, patience: Duration) -> Files {
         if !self.place.is_shared() {
             return self.current().unwrap_or_default();
         }
         if !self.is_refreshing.swap(true, Ordering::AcqRel) {
-            let saved = self.clone();
+            let (saved, (refreshing, refreshed)) = (self.clone(), mpsc::channel::<()>());
             std::thread::spawn(move || {
                 saved.current().ok();
                 saved.is_refreshing.store(false, Ordering::Release);
+                drop(refreshing);
             });
+            disk::blocking(|| refreshed.recv_timeout(patience).ok());
         }
         lock(&self.known).clone()
     }

@@ -36,7 +36,7 @@ pub(crate) struct Submission {
     pub read_only: bool,
     /// `traceparent` and `tracestate`.
     pub trace_context: Option<(String, Option<String>)>,
-    /// A hash of what each server's name stood for.
+    /// A hash of what each server's name and each granted path stood for.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub servers: BTreeMap<String, String>,
 }

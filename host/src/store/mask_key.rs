@@ -19,7 +19,7 @@ struct KeyFile {
 }
 
 /// There is one for all users. Blocks.
-pub(crate) fn load_or_create(store: &Store) -> anyhow::Result<Key> {
+pub(super) fn load_or_create(store: &Store) -> anyhow::Result<Key> {
     let keys = store.of("").collection(Area::Keys);
     let place = keys.locate(NAME);
     let load = || {

@@ -25,7 +25,7 @@ pub(crate) mod trace;
 mod versioned;
 
 use std::io;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use sha2::{Digest, Sha256};
@@ -48,6 +48,7 @@ pub(crate) struct Store {
     memory: Arc<Memory>,
     keeps_results_in_memory: bool,
     owner: Arc<str>,
+    mask_key: Arc<OnceLock<mask_key::Key>>,
 }
 
 /// Where a shared store is, and the key to what it holds.
@@ -65,7 +66,7 @@ impl Store {
             Some(home) => Arc::new(Files::new(home.clone())),
             None => memory.clone(),
         };
-        Self { lasting, memory, keeps_results_in_memory, owner: "".into() }
+        Self { lasting, memory, keeps_results_in_memory, owner: "".into(), mask_key: Arc::default() }
     }
 
     /// Connects when it is first used.
@@ -107,6 +108,12 @@ impl Store {
 
     pub fn in_memory(&self, area: Area) -> Collection {
         Collection::new(self.memory.clone(), area, self.owner.clone())
+    }
+
+    /// Blocks the first time.
+    pub fn mask_key(&self) -> anyhow::Result<mask_key::Key> {
+        let known = self.mask_key.get().copied();
+        known.map_or_else(|| mask_key::load_or_create(self).map(|key| *self.mask_key.get_or_init(|| key)), Ok)
     }
 
     /// Those who have something in an area. Blocks.

@@ -12,6 +12,7 @@ const LASTING_BOUNDS: Bounds = Bounds { count: 2000, bytes: 1 << 30, age: Durati
 
 /// For output that another replica is still storing.
 const MAX_RETRIES: usize = 10;
+const OUTAGE_PAUSE: Duration = Duration::from_secs(10);
 
 #[derive(Clone)]
 pub(crate) struct Outputs {
@@ -37,9 +38,6 @@ impl Outputs {
 
     /// Gives for how long it is kept. Only a background run waits for a shared store.
     pub fn put(&self, handle: &str, json: Vec<u8>) -> &'static str {
-        let keep = |place: &Collection, bounds, handle: &str, json: &[u8]| {
-            place.put(handle, json, Put::Cache).and_then(|_| place.prune(bounds))
-        };
         if self.is_lasting
             && disk::blocking(|| keep(&self.of_background_runs, LASTING_BOUNDS, handle, &json)).is_ok()
         {
@@ -47,8 +45,7 @@ impl Outputs {
         }
         keep(&self.here, BOUNDS, handle, &json).ok();
         if let Some(shared) = self.for_replicas.clone() {
-            let handle = handle.to_owned();
-            tokio::task::spawn_blocking(move || keep(&shared, BOUNDS, &handle, &json));
+            tokio::spawn(share(self.here.clone(), shared, handle.to_owned()));
         }
         "hour"
     }
@@ -70,5 +67,20 @@ impl Outputs {
                 .or_else(a_little_later)
         };
         read(&self.here, BOUNDS).transpose().or_else(|| disk::blocking(elsewhere)).transpose()
+    }
+}
+
+fn keep(place: &Collection, bounds: Bounds, handle: &str, json: &[u8]) -> io::Result<()> {
+    place.put(handle, json, Put::Cache).and_then(|_| place.prune(bounds))
+}
+
+/// Keeps trying while the shared store is down.
+async fn share(here: Collection, shared: Collection, handle: String) {
+    let copy = move || here.get(&handle)?.map_or(Ok(()), |json| keep(&shared, BOUNDS, &handle, &json));
+    for _ in 0..BOUNDS.age.as_secs() / OUTAGE_PAUSE.as_secs() {
+        if !matches!(tokio::task::spawn_blocking(copy.clone()).await, Ok(Err(_))) {
+            return;
+        }
+        tokio::time::sleep(OUTAGE_PAUSE).await;
     }
 }
