@@ -156,22 +156,15 @@ fn render(summary: &Summary, reach: Reach) -> String {
     for (note, cases) in notes_on_passes {
         text += &format!("note on {}: {note}\n", count(cases, "case"));
     }
+    let lacks = |words| summary.cases.iter().flat_map(|case| &case.unanswered).any(|why| why.contains(words));
     text += match reach {
-        _ if !summary
-            .cases
-            .iter()
-            .filter_map(|case| case.unanswered.as_ref())
-            .any(|why| why.starts_with(NO_ANSWER)) =>
-        {
-            ""
-        }
-        Reach::Nothing => {
+        Reach::Nothing if lacks(NO_ANSWER) => {
             "To ask live servers for the missing reads and keep the answers, add `--fill --config FILE`.\n"
         }
-        Reach::Reads { .. } => {
+        Reach::Reads { .. } if lacks(" after the writes ") => {
             "A read after a write needs that write to be made: on servers with disposable data, use `--fill-writes`.\n"
         }
-        Reach::Writes | Reach::Record => "",
+        _ => "",
     };
     for (case, tally) in &summary.by_case {
         text += &format!("{case}: {}{}\n", counts(tally), rate(tally));

@@ -259,7 +259,12 @@ impl Config {
             .filter_map(|server| Some((server.name.clone(), server.per_user.as_deref()?.clone())));
         let resolve = |(name, entry)| {
             let environment = self.settings.environment_of(user, &entry, &self.environment);
-            resolve::resolve(name, Ok(entry), &environment)
+            let mut server = resolve::resolve(name, Ok(entry), &environment);
+            if let Transport::Broken(reason) = &mut server.transport {
+                *reason +=
+                    &format!(" (it is `perUser`, so it takes `wasmExec.users.{}.variables`)", user.name());
+            }
+            server
         };
         entries.map(resolve).collect()
     }

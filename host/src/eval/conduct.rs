@@ -62,6 +62,7 @@ impl Conduct {
         };
         let stop = stop
             .or_else(|| runs.iter().find_map(|run| unlisted_tool(&run.report(), &recording, &trace)))
+            .or_else(|| runs.iter().find_map(|run| refused_for_a_server(&run.report(), &recording)))
             .or_else(|| trace.changes_granted_files().then(needs_folders))
             .or_else(|| case.writes().doubt(&calls, &recording).map(Stop::Unanswered));
         let report = runs.last().map(Trace::report).unwrap_or_default();
@@ -90,4 +91,13 @@ pub(super) fn unlisted_tool(report: &Report, recording: &Recording, trace: &Trac
         "{NO_ANSWER} `{}.{}`, and does not say whether that tool exists",
         call.server, call.tool
     )))
+}
+
+/// An agent's script is checked before it starts, so its call to a server that was not recorded is never made.
+fn refused_for_a_server(report: &Report, recording: &Recording) -> Option<Stop> {
+    let error = report.error.as_ref().filter(|_| report.calls.is_empty())?;
+    let (server, _) = error.message.split_once("there is no server `")?.1.split_once('`')?;
+    (!recording.knows_all_tools_of(server)).then(|| {
+        Stop::Unanswered(format!("{NO_ANSWER} `{server}`, and does not say whether that server exists"))
+    })
 }

@@ -208,16 +208,18 @@ fn an_agent_works_offline_and_is_graded() {
         assert_eq!(server.execute("typescript", last).text.contains("has no answer"), last == NEW_READ);
     }
     project.write("attempts/task/d/.DS_Store", "");
-    let mut server = project.serve(&["--replay", "suite/task.trace.jsonl", "--record", "attempts/task/e"]);
-    server.execute("typescript", &format!("await servers.other.erase({{}}).catch(String); {WRITE}"));
-    drop(server);
+    for (agent, call) in [("e", "erase({}).catch(String)"), ("f", "look({})")] {
+        let folder = format!("attempts/task/{agent}");
+        let mut server = project.serve(&["--replay", "suite/task.trace.jsonl", "--record", &folder]);
+        server.execute("typescript", &format!("await servers.other.{call}; {WRITE}"));
+    }
     let outcomes: Vec<_> = grade(&project, &[])["cases"]
         .as_array()
         .unwrap()
         .iter()
         .map(|case| case["outcome"].clone())
         .collect();
-    assert_eq!(outcomes, ["pass", "fail", "inconclusive", "fail", "inconclusive"]);
+    assert_eq!(outcomes, ["pass", "fail", "inconclusive", "fail", "inconclusive", "inconclusive"]);
     assert_eq!(project.writes().len(), 1);
 }
 
