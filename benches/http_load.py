@@ -34,7 +34,7 @@ async def main() -> int:
     _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
     with tempfile.TemporaryDirectory() as folder:
-        bench = Bench(options.binary.resolve(), Path(folder), options.waiting)
+        bench = Bench(options.binary.resolve(), Path(folder))
         bench.stdio()
         await bench.throughput(options.connections, options.seconds)
         held = [await bench.waiting(options.waiting), await bench.in_the_background(options.background)]
@@ -43,22 +43,22 @@ async def main() -> int:
 
 
 class Bench:
-    def __init__(self, binary: Path, folder: Path, max_runs: int) -> None:
+    def __init__(self, binary: Path, folder: Path) -> None:
         self.folder = folder
         self.log = folder / "writes"
-        upstream = {
+        self.upstream = {
             "command": sys.executable,
             "args": [str(PROJECT / "fixtures/upstream/server.py")],
             "env": {"WRITE_LOG": str(self.log)},
         }
-        config = folder / "config.json"
-        config.write_text(json.dumps({"mcpServers": {"up": upstream}, "wasmExec": {"limits": {"maxRuns": max_runs}}}))
-        self.command = [str(binary), "serve", "--config", str(config)]
+        self.command = [str(binary), "serve"]
         self.environment = {"PATH": os.environ["PATH"], "WASM_EXEC_HOME": str(folder / "home")}
 
     @contextlib.contextmanager
-    def replica(self, *flags: str) -> Iterator[tuple[subprocess.Popen[str], int]]:
-        command = [*self.command, *flags, "--no-auth", "--http", "127.0.0.1:0"]
+    def replica(self, **settings: Json) -> Iterator[tuple[subprocess.Popen[str], int]]:
+        config = self.folder / "config.json"
+        config.write_text(json.dumps({"mcpServers": {"up": self.upstream}, "wasmExec": settings}))
+        command = [*self.command, "--config", str(config), "--no-auth", "--http", "127.0.0.1:0"]
         with subprocess.Popen(command, env=self.environment, stderr=subprocess.PIPE, text=True) as process:
             try:
                 assert process.stderr
@@ -87,9 +87,7 @@ class Bench:
             return elapsed
 
         def spawn() -> subprocess.Popen[bytes]:
-            return subprocess.Popen(
-                self.command[:2], env=self.environment, stdin=subprocess.PIPE, stdout=subprocess.PIPE
-            )
+            return subprocess.Popen(self.command, env=self.environment, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
 
         first_results = []
         for _ in range(20):
@@ -127,7 +125,7 @@ class Bench:
         """Each run writes a line and then waits for a tool that never answers, so the lines count those waiting."""
         self.log.write_text("")
         code = "await servers.up.write({'record': 1})\nawait servers.up.hang({})"
-        with self.replica() as (process, port):
+        with self.replica(limits={"maxRuns": runs}) as (process, port):
             clients = [Client(port) for _ in range(runs)]
             languages = ["javascript", "python"] * runs
             tasks = [
@@ -138,13 +136,11 @@ class Bench:
                 await asyncio.sleep(0.2)
             await asyncio.sleep(1)
             ended = [task.exception() or task.result() for task in tasks if task.done()]
-            proportional = kib(Path(f"/proc/{process.pid}/smaps_rollup"), "Pss") / 1024
-            peak = kib(Path(f"/proc/{process.pid}/status"), "VmHWM") / 1024
+            proportional, described = memory(process.pid)
             for task, client in zip(tasks, clients, strict=False):
                 task.cancel()
                 client.close()
-        print(f"{runs - len(ended)} runs waiting at once, half in each language: ", end="")
-        print(f"{proportional:,.0f} MiB with shared pages counted once (PSS), peak RSS {peak:,.0f} MiB", *ended[:1])
+        print(f"{runs - len(ended)} runs waiting at once, half in each language: {described}", *ended[:1])
         return not ended and proportional < MEMORY_TARGET_MIB
 
     async def in_the_background(self, runs: int) -> bool:
@@ -157,18 +153,19 @@ class Bench:
             ("javascript", write + "await servers.up.fail({})"),
             ("python", write + "import time\ntime.sleep(3600)"),
         ]
-        with self.replica("--approve", "up.fail") as (process, port):
+        with self.replica(policy={"approve": ["up.fail"]}) as (process, port):
             client, started = Client(port), time.perf_counter()
             for number in range(runs):
                 language, code = scripts[number % len(scripts)]
                 await client.execute(code, language, background=True)
             while (await client.request("GET /runs?status=running&limit=1"))["runs"]:
                 await asyncio.sleep(1)
-            elapsed, ended = time.perf_counter() - started, (await client.request("GET /runs?status=done"))["runs"]
-            resident, peak = (kib(Path(f"/proc/{process.pid}/status"), field) / 1024 for field in ["VmRSS", "VmHWM"])
+            elapsed, done = time.perf_counter() - started, (await client.request("GET /runs?status=done"))["runs"]
+            ended = [run for run in done if run["background"]]
+            proportional, described = memory(process.pid)
         print(f"{len(self.log.read_text().split()):,} background runs waiting, after {elapsed:.0f} s: ", end="")
-        print(f"{resident:,.0f} MiB resident, {peak:,.0f} MiB at the peak", *ended[:1])
-        return not ended and resident < BACKGROUND_TARGET_MIB
+        print(described, *ended[:1])
+        return not ended and proportional < BACKGROUND_TARGET_MIB
 
     async def rolling_stop(self, connections: int, seconds: float) -> bool:
         """Each request writes its own number upstream, so one that is lost or run twice shows."""
@@ -230,6 +227,13 @@ class Client:
         if self.streams:
             self.streams[1].close()
         self.streams = None
+
+
+def memory(pid: int) -> tuple[float, str]:
+    """PSS in MiB, and a description. RSS counts an engine's shared image again for each slot that has held it."""
+    proportional = kib(Path(f"/proc/{pid}/smaps_rollup"), "Pss") / 1024
+    anonymous, peak = (kib(Path(f"/proc/{pid}/status"), field) / 1024 for field in ["RssAnon", "VmHWM"])
+    return proportional, f"{proportional:,.0f} MiB (PSS), {anonymous:,.0f} of it anonymous; peak RSS {peak:,.0f} MiB"
 
 
 def kib(path: Path, field: str) -> int:

@@ -117,7 +117,7 @@ fn bad_requests_say_what_is_wrong() {
         ("/tools/search?detail=all", None, 400, "`full`"),
         ("/tools/search?server=down", None, 400, "down"),
         ("/traditional-mcp", Some(r#"{"query": "hi"}"#.to_owned()), 503, "OPENAI_API_KEY"),
-        ("/runs/..%2Fconfig.json/trace", None, 404, "no run"),
+        ("/runs/..%2Fconfig.json/trace", None, 404, "no such run"),
         ("/nothing", None, 404, "openapi.json"),
     ];
     for (path, body, status, expected) in cases {
