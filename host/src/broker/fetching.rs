@@ -25,24 +25,29 @@ impl Access {
         server.url_grant().iter().flat_map(|grant| grant.urls()).map(|url| self.broker.redact(&url)).collect()
     }
 
-    /// A body that is text in another encoding than UTF-8 comes as base64, where nothing would be found.
+    /// A body that is text may come as base64, for its encoding or its type, and nothing would be found in that.
     pub(super) fn scrub_encoded_text(&self, result: &mut Value, server: &str) -> Result<(), Failure> {
-        let Some(resource) = result.pointer_mut("/content/0/resource") else { return Ok(()) };
-        let decode = || {
-            let encoding = Encoding::for_label(resource["charset"].as_str()?.as_bytes())?;
-            let bytes = BASE64_STANDARD.decode(resource["blob"].as_str()?).ok()?;
-            Some((encoding, encoding.decode_without_bom_handling(&bytes).0.into_owned()))
+        let decode = |(charset, blob): (&str, &'static str)| {
+            let encoding = Encoding::for_label(result.pointer(charset)?.as_str()?.as_bytes())?;
+            let bytes = BASE64_STANDARD.decode(result.pointer(blob)?.as_str()?).ok()?;
+            Some((blob, encoding, encoding.decode_without_bom_handling(&bytes).0.into_owned()))
         };
-        let Some((encoding, text)) = decode() else { return Ok(()) };
+        let places = [
+            ("/content/0/resource/charset", "/content/0/resource/blob"),
+            ("/charset", "/structuredContent/result/base64"),
+        ];
+        let Some((blob, encoding, text)) = places.into_iter().find_map(decode) else { return Ok(()) };
         let scrubbed =
             self.broker.masker.mask_text(&self.broker.redactor().redact_text(&text), server, &self.vault)?;
-        if scrubbed != text {
+        if scrubbed != text
+            && let Some(blob) = result.pointer_mut(blob)
+        {
             let bytes: Vec<u8> = match encoding {
                 _ if encoding == UTF_16LE => scrubbed.encode_utf16().flat_map(u16::to_le_bytes).collect(),
                 _ if encoding == UTF_16BE => scrubbed.encode_utf16().flat_map(u16::to_be_bytes).collect(),
                 _ => encoding.encode(&scrubbed).0.into_owned(),
             };
-            resource["blob"] = BASE64_STANDARD.encode(bytes).into();
+            *blob = BASE64_STANDARD.encode(bytes).into();
         }
         Ok(())
     }

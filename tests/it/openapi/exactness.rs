@@ -1,5 +1,6 @@
 //! What a script asks for is what is sent, and what it gets is what was answered.
 
+use base64::prelude::*;
 use serde_json::{Value, json};
 
 use crate::support::{Api, assert_has, resume_id};
@@ -32,6 +33,24 @@ paths:
     put:
       operationId: anything
       requestBody: {content: {'*/*': {schema: {type: string, format: binary}}}}
+  /echo#loose:
+    post:
+      operationId: attach
+      requestBody: {content: {multipart/form-data: {schema: {type: string, format: binary}}}}
+    put:
+      operationId: avatar
+      requestBody: {content: {'*/*': {}}}
+    delete:
+      operationId: evidence
+      requestBody: {content: {multipart/form-data: {schema: {properties: {file: {type: string}}}}}}
+    patch:
+      operationId: patch
+      requestBody:
+        content:
+          application/json-patch+json: {schema: {type: object}}
+          application/merge-patch+json: {schema: {type: object}}
+  /flaky:
+    get: {operationId: GET_Terminate, parameters: [{name: query, in: query, schema: {type: object}}]}
   /versioned:
     servers: [{url: 'ORIGIN/{version}', variables: {version: {default: 1.10}}}]
     get: {operationId: versioned}
@@ -95,6 +114,11 @@ fn a_body_goes_as_what_it_is_whatever_the_entrys_default() {
         (upload, "multipart/form-data", "name=\"tags\"\r\n\r\n1,2\r\n"),
         ("servers.api.anything({body: {base64: '/wA='}})", "application/octet-stream", "\\xff\0"),
         ("servers.api.form({body: {ids: [1]}})", "application/x-www-form-urlencoded", "ids=%5B1%5D"),
+        ("servers.api.attach({body: {file: {text: 'a'}}})", "multipart/form-data", "filename=\"file\""),
+        ("servers.api.evidence({body: {file: {base64: '/wA='}}})", "multipart/form-data", "\\xff\0"),
+        ("servers.api.avatar({body: {base64: '/wA=', mimeType: 'image/png'}})", "image/png", "\\xff\0"),
+        ("servers.api.patch({body: {a: 1}})", "merge-patch", r#"{"a":1}"#),
+        ("servers.api.patch({body: [{op: 'test'}]})", "json-patch", r#"[{"op":"test"}]"#),
         (&posted_form, "application/x-www-form-urlencoded", "a=1"),
     ] {
         api.value(&format!("await {call}; 1"));
@@ -106,6 +130,31 @@ fn a_body_goes_as_what_it_is_whatever_the_entrys_default() {
 }
 
 #[test]
+fn a_script_keeps_its_json_type_its_range_and_its_paging() {
+    let form = "application/x-www-form-urlencoded";
+    let api = api_with(json!({"headers": {"Content-Type": form}, "query": {"api_key": "k3y9"}}));
+    let options =
+        "{method: 'POST', body: '{}', headers: {'Content-Type': 'application/json', Range: 'bytes=0-9'}}";
+    api.value(&format!("await fetch('{}', {options}); 1", api.origin));
+    let sent = api.requests().pop().unwrap()["headers"].take();
+    assert_eq!([&sent["content-type"], &sent["accept-encoding"]], ["application/json", "identity"]);
+    let next = format!("{}/next?page=2", api.origin);
+    assert_eq!(
+        api.value(&format!("await servers.api.read({{query: {{body: '{next}&api_key=k3y9'}}}})")),
+        next
+    );
+}
+
+#[test]
+fn a_get_that_changes_things_is_a_write() {
+    let api = api_with(json!({}));
+    let code = "await servers.api.GET_Terminate({query: {times: 1, status: 503}})";
+    assert_has(&api.project.run("js", code, &["--read-only"])["error"].to_string(), "read-only");
+    assert_has(&api.error(code), "503");
+    assert_eq!(api.requests().len(), 1);
+}
+
+#[test]
 fn a_reply_arrives_as_it_was_meant() {
     let api = api_with(json!({"query": {"format": "json", "key": "query-secret-2"}}));
     let read = |query: Value| format!("await servers.api.read({{query: {query}}})");
@@ -113,6 +162,10 @@ fn a_reply_arrives_as_it_was_meant() {
         assert_eq!(api.value(&read(json!({"body": "one two", "Content-Encoding": compression}))), "one two");
     }
     assert_has(&api.error(&read(json!({"body": "one", "Content-Encoding": "br"}))), "only gzip");
+    assert_eq!(api.value(&read(json!({"body": "one", "Content-Encoding": "aws-chunked"}))), "one");
+    let sheet =
+        api.value(&read(json!({"body": "a,query-secret-2", "Content-Type": "application/vnd.ms-excel"})));
+    assert_eq!(sheet["base64"], BASE64_STANDARD.encode("a,[redacted:credential]"));
     let document =
         api.value(&read(json!({"body": "%PDF", "Content-Type": "application/pdf;charset=latin1"})));
     assert_eq!(document["base64"], "JVBERg==");

@@ -22,6 +22,7 @@ use crate::util::{json, units};
 /// Parsed, a reply may take this many times the limit on its length.
 const WEIGHT_PER_BYTE: usize = 12;
 const MAX_QUOTED_BYTES: usize = 2000;
+const COMPRESSIONS: [&str; 5] = ["br", "compress", "deflate", "gzip", "zstd"];
 
 pub(super) struct Answer {
     pub status: StatusCode,
@@ -49,19 +50,16 @@ impl Answer {
     /// The body as it came: text if it is UTF-8, or else base64.
     pub fn into_exact_result(self, is_error: bool) -> Value {
         let (mut result, media_type) = (self.envelope(is_error), self.media_type_name());
-        let encoding = Encoding::for_bom(&self.body).map(|(encoding, _)| encoding).or(self.encoding());
         let as_blob = |bytes: &[u8]| {
             let mut resource = json!({"uri": self.url.as_str(), "mimeType": media_type, "blob": BASE64_STANDARD.encode(bytes)});
-            // It lets the broker read the text, to take credentials and personal data out.
-            if self.media_type().is_some_and(|media_type| is_json(&media_type) || is_text(&media_type)) {
-                resource["charset"] =
-                    encoding.filter(|encoding| *encoding != UTF_8).unwrap_or(WINDOWS_1252).name().into();
+            if let Some(charset) = self.charset_of_blob() {
+                resource["charset"] = charset.name().into();
             }
             json!({"type": "resource", "resource": resource})
         };
         let block = match str::from_utf8(&self.body) {
             Ok("") => return result,
-            Ok(text) if encoding.is_none_or(Encoding::is_ascii_compatible) => {
+            Ok(text) if self.encoding().is_none_or(Encoding::is_ascii_compatible) => {
                 json!({"type": "text", "text": text})
             }
             _ => as_blob(&self.body),
@@ -76,9 +74,15 @@ impl Answer {
             return Ok(self.into_exact_result(true));
         }
         let is_json = expects_json || self.media_type().as_ref().is_some_and(is_json);
+        let mut result = self.envelope(false);
         let value = match self.text(is_json) {
             _ if self.body.is_empty() => Value::Null,
-            None => json!({"mimeType": self.media_type_name(), "base64": BASE64_STANDARD.encode(&self.body)}),
+            None => {
+                if let Some(charset) = self.charset_of_blob() {
+                    result["charset"] = charset.name().into();
+                }
+                json!({"mimeType": self.media_type_name(), "base64": BASE64_STANDARD.encode(&self.body)})
+            }
             Some(text) if !is_json => text.into(),
             Some(text) if json::weight(&text) > max_bytes.saturating_mul(WEIGHT_PER_BYTE) => {
                 return Err(too_large(max_bytes));
@@ -93,7 +97,6 @@ impl Answer {
                 Failure::new(FailureKind::Failed, message)
             })?,
         };
-        let mut result = self.envelope(false);
         result["structuredContent"] = Value::from_iter([("result", value)]);
         Ok(result)
     }
@@ -134,7 +137,22 @@ impl Answer {
     }
 
     fn encoding(&self) -> Option<&'static Encoding> {
-        Encoding::for_label(self.media_type()?.get_param(mime::CHARSET)?.as_str().as_bytes())
+        let declared =
+            || Encoding::for_label(self.media_type()?.get_param(mime::CHARSET)?.as_str().as_bytes());
+        Encoding::for_bom(&self.body).map(|(encoding, _)| encoding).or_else(declared)
+    }
+
+    /// If a body that goes as base64 is text. It lets the broker take credentials and personal data out.
+    fn charset_of_blob(&self) -> Option<&'static Encoding> {
+        let is_called_text =
+            self.media_type().is_some_and(|media_type| is_json(&media_type) || is_text(&media_type));
+        match self.encoding() {
+            Some(encoding) if encoding != UTF_8 && (is_called_text || !encoding.is_ascii_compatible()) => {
+                Some(encoding)
+            }
+            _ if str::from_utf8(&self.body).is_ok() => Some(UTF_8),
+            _ => is_called_text.then_some(WINDOWS_1252),
+        }
     }
 
     fn text(&self, is_json: bool) -> Option<String> {
@@ -151,14 +169,14 @@ fn decompress(compression: &str, body: &[u8], max_bytes: usize) -> Result<Vec<u8
     let decoder: Box<dyn Read> = match compression.to_ascii_lowercase().as_str() {
         "gzip" | "x-gzip" => Box::new(MultiGzDecoder::new(body)),
         "deflate" => Box::new(ZlibDecoder::new(body)),
-        // Servers put a charset here by mistake.
-        "" | "identity" | "none" | "binary" | "utf-8" | "utf8" => Box::new(body),
-        other => {
+        other if other.split(',').any(|step| COMPRESSIONS.contains(&step.trim())) => {
             return Err(unavailable(format!(
                 "answered in `{}`, though only gzip was asked for",
                 clip(other, 100)
             )));
         }
+        // Servers put all sorts of things here by mistake, such as a charset, and browsers ignore them.
+        _ => Box::new(body),
     };
     let mut plain = Vec::new();
     let read = decoder.take((max_bytes as u64).saturating_add(1)).read_to_end(&mut plain);
@@ -171,7 +189,7 @@ pub(super) fn is_json(media_type: &Mime) -> bool {
 }
 
 pub(super) fn is_text(media_type: &Mime) -> bool {
-    const WORDS: [&str; 7] = ["json", "xml", "yaml", "javascript", "sql", "urlencoded", "graphql"];
+    const WORDS: [&str; 8] = ["csv", "json", "xml", "yaml", "javascript", "sql", "urlencoded", "graphql"];
     const BINARY: [&str; 11] = [
         "image/",
         "audio/",

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use reqwest::header::{
     ACCEPT_ENCODING, AUTHORIZATION, CONTENT_LENGTH, CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue, LINK,
-    LOCATION, SET_COOKIE, VIA,
+    LOCATION, RANGE, SET_COOKIE, VIA,
 };
 use reqwest::{Client, Method, StatusCode, redirect};
 use url::{Url, form_urlencoded};
@@ -35,6 +35,7 @@ pub(super) struct Request {
     pub headers: HeaderMap,
     pub body: Body,
     pub follows_redirects: bool,
+    pub only_reads: bool,
 }
 
 /// How far a request is trusted.
@@ -119,7 +120,7 @@ impl Endpoint {
             else {
                 return Ok(answer);
             };
-            has_written |= !is_read(request.method.as_str()) && next.method != request.method;
+            has_written |= !request.only_reads && next.only_reads;
             (request, reach) = (next, next_reach);
         }
         Err(unavailable(format!("redirected more than {MAX_REDIRECTS} times")).with_unknown_outcome())
@@ -137,7 +138,7 @@ impl Endpoint {
             Some(authenticator) => authenticator.token().await?,
             None => None,
         };
-        let (may_repeat, mut retries, mut has_renewed) = (is_read(request.method.as_str()), 0, false);
+        let (may_repeat, mut retries, mut has_renewed) = (request.only_reads, 0, false);
         loop {
             let mut answer = self.send_once(request, reach, token.as_ref(), max_bytes).await?;
             match (answer.status, authenticator) {
@@ -195,7 +196,9 @@ impl Endpoint {
                 }
             }
         }
-        headers.entry(ACCEPT_ENCODING).or_insert(HeaderValue::from_static("gzip"));
+        // A part of a compressed body cannot be unpacked.
+        let encoding = if headers.contains_key(RANGE) { "identity" } else { "gzip" };
+        headers.entry(ACCEPT_ENCODING).or_insert(HeaderValue::from_static(encoding));
         let mut sending = self.client(&url, reach)?.request(request.method.clone(), url).headers(headers);
         // A host that only a wildcard grants is a stranger to the trace.
         for (name, value) in
@@ -256,7 +259,8 @@ impl Endpoint {
 
     fn would_replace(&self, key: &str, value: &str) -> bool {
         self.remote.query.iter().any(|(name, ours)| {
-            name.eq_ignore_ascii_case(key) && (may_be_a_key(ours) || (key, value) != (name, ours.expose()))
+            name.eq_ignore_ascii_case(key)
+                && (may_be_a_key(name, ours) || (key, value) != (name, ours.expose()))
         })
     }
 
@@ -282,9 +286,11 @@ impl Endpoint {
 
     /// In each link whose start matches the pattern.
     fn without_query_keys(&self, text: &str, start: &str) -> String {
-        let pairs = self.remote.query.iter().filter(|(_, value)| may_be_a_key(value)).map(|(name, value)| {
-            form_urlencoded::Serializer::new(String::new()).append_pair(name, value.expose()).finish()
-        });
+        let pairs = self.remote.query.iter().filter(|(name, value)| may_be_a_key(name, value)).map(
+            |(name, value)| {
+                form_urlencoded::Serializer::new(String::new()).append_pair(name, value.expose()).finish()
+            },
+        );
         pairs.fold(text.to_owned(), |text, pair| {
             let pattern =
                 regex::Regex::new(&format!(r"({start}[?&]){}(&|[^\w%.~+-]|$)", regex::escape(&pair)));
@@ -301,15 +307,17 @@ impl Endpoint {
 }
 
 /// As opposed to a setting, such as `format=json`.
-fn may_be_a_key(value: &Secret) -> bool {
+fn may_be_a_key(name: &str, value: &Secret) -> bool {
+    let name = name.to_ascii_lowercase();
     value.expose().len() >= MIN_KEY_BYTES
+        || ["auth", "key", "pass", "secret", "token"].iter().any(|word| name.contains(word))
 }
 
 /// The request that a browser would make next.
 fn redirected(request: &Request, answer: &Answer) -> Option<Request> {
     let keeps_method = match answer.status.as_u16() {
         307 | 308 => true,
-        303 => is_read(request.method.as_str()),
+        303 => request.only_reads,
         // A browser would turn a POST into a GET, and a write that was never made would seem to succeed.
         301 | 302 if is_read(request.method.as_str()) => true,
         _ => return None,
@@ -325,5 +333,12 @@ fn redirected(request: &Request, answer: &Answer) -> Option<Request> {
     } else {
         (Method::GET, Body::Empty)
     };
-    Some(Request { method, url, headers, body, follows_redirects: true })
+    Some(Request {
+        method,
+        url,
+        headers,
+        body,
+        follows_redirects: true,
+        only_reads: request.only_reads || !keeps_method,
+    })
 }

@@ -86,13 +86,15 @@ impl FetchServer {
             }
         };
         // A script did not choose these, so the entry's take their place.
-        for name in self.endpoint.remote.headers.keys().map(|name| headers::fold(name)) {
+        for (name, ours) in &self.endpoint.remote.headers {
+            let name = headers::fold(name);
             let value = headers.get(&name).and_then(|value| value.to_str().ok());
-            if value.is_some_and(|value| headers::is_library_default(&name, value, &body)) {
+            if value.is_some_and(|value| headers::gives_way(&name, value, ours.expose(), &body)) {
                 headers.remove(&name);
             }
         }
         Ok(Request {
+            only_reads: is_read(method.as_str()),
             method,
             url: parsed,
             headers,

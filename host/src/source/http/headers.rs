@@ -38,14 +38,17 @@ const OURS: [&str; 10] = [
 ];
 
 /// What HTTP libraries add unasked. A library's `User-Agent` is left out in the guest.
-const LIBRARY_DEFAULTS: [(&str, &str); 4] = [
+const LIBRARY_DEFAULTS: [(&str, &str); 3] = [
     ("accept", "*/*"),
     ("accept", "application/json, text/plain, */*"),
-    ("content-type", "application/json"),
     ("content-type", "text/plain;charset=utf-8"),
 ];
 
-pub(super) fn is_library_default(name: &str, value: &str, body: &Body) -> bool {
+/// Whether a library chose the value, and the entry's is fit to take its place.
+pub(super) fn gives_way(name: &str, value: &str, entrys: &str, body: &Body) -> bool {
+    if name == "content-type" && value.eq_ignore_ascii_case("application/json") {
+        return entrys.contains("json");
+    }
     // Some libraries call any text a form.
     let is_no_form =
         matches!(body, Body::Bytes(bytes) if !bytes.contains(&b'=') || b"{[<".contains(&bytes[0]));

@@ -130,7 +130,7 @@ def _with_steady_boundary(body: bytes, headers: dict[str, str]) -> bytes:
 
 def _response(request: Request, result: dict[str, Any]) -> Response:
     # A write that a resume was told is done has no response of its own.
-    result = {"status": 204, "statusText": "No Content", "headers": {}} | result
+    result = {"status": 204, "statusText": "No Content", "headers": {}, **result}
     match result["content"]:
         case [{"text": text}]:
             body = text.encode()

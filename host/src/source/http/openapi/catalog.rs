@@ -20,7 +20,7 @@ use crate::util::text::clip;
 use crate::util::units::{self, MIB};
 
 /// The conversion changes with the program, and so does this.
-const MADE_BY: &str = concat!(env!("CARGO_PKG_VERSION"), "/2");
+const MADE_BY: &str = concat!(env!("CARGO_PKG_VERSION"), "/3");
 const METHODS: [&str; 7] = ["get", "head", "post", "put", "patch", "delete", "options"];
 /// References let a small document describe many large operations.
 const MAX_BYTES: usize = 256 * MIB;

@@ -110,6 +110,7 @@ impl Loader {
             headers: HeaderMap::new(),
             body: Body::Empty,
             follows_redirects: true,
+            only_reads: true,
         };
         let fetching = endpoint.send(request, &bounds, &Nobody, MAX_DOCUMENT_BYTES);
         let answer =

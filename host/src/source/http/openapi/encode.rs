@@ -3,6 +3,7 @@
 use reqwest::header::HeaderMap;
 use serde_json::Value;
 
+use super::media::JSON_PATCH;
 use super::plan::{Format, Medium, Plan, Style};
 use super::style::{self, text_of};
 use crate::source::http::body::{Body, FormPart, file_bytes, is_file};
@@ -29,6 +30,9 @@ pub(super) fn body(
                 .map(|(name, field)| style::pairs(name, field, form_format(plan, name, field)))
                 .collect();
             (pairs?.concat().join("&").into(), media_type)
+        }
+        Medium::Json if media_type == JSON_PATCH && value.is_string() => {
+            return Err(invalid(format!("`body` must be a list of steps, to be sent as {media_type}")));
         }
         Medium::Json => (value.to_string().into(), "application/json"),
         Medium::Text => {
@@ -62,6 +66,9 @@ fn fitting_type<'a>(plan: &'a Plan, value: &Value) -> Result<&'a String, Failure
             )));
         }
         Some(binary) => Some(binary),
+        None if value.is_array() && plan.content_types[0] != "application/json" => {
+            plan.content_types.iter().find(|media_type| *media_type == JSON_PATCH)
+        }
         None if has_file => offered(Medium::Multipart),
         None => offered(Medium::Text).filter(|_| value.is_string()),
     };

@@ -1,12 +1,14 @@
 //! The media types of an operation's body and responses, and what their schemas say of how to write and read them.
 
 use std::collections::BTreeMap;
+use std::sync::LazyLock;
 
-use serde_json::Value;
+use serde_json::{Map, Value, json};
 
 use super::operation::{follow, list};
 use super::plan::{Encoding, Format, Medium, Style};
 
+pub(super) const JSON_PATCH: &str = "application/json-patch+json";
 const MAX_MEDIA_TYPES: usize = 16;
 const MAX_FIELDS: usize = 1000;
 const MAX_SCHEMA_PARTS: usize = 64;
@@ -14,16 +16,32 @@ const MAX_SCHEMA_PARTS: usize = 64;
 /// A body's or a response's media types, each with its description, the handiest first.
 pub(super) type Content<'a> = Vec<(&'a str, &'a Value)>;
 
-/// A binary string is a file, though its type is `*/*`, or the JSON that a whole document claims.
+static UPLOAD: LazyLock<Value> = LazyLock::new(
+    || json!({"schema": {"type": "object", "required": ["file"], "properties": {"file": {"format": "binary"}}}}),
+);
+static PATCH_STEPS: LazyLock<Value> = LazyLock::new(|| json!({"schema": {"type": "array"}}));
+
+/// With the usual mistakes of documents mended.
 pub(super) fn bodies<'a>(document: &Value, request_body: &'a Value) -> Content<'a> {
     let mut bodies = content_of(request_body);
+    let takes_anything =
+        matches!(bodies[..], [("*/*", media)] if media["schema"].as_object().is_none_or(Map::is_empty));
     for (media_type, media) in &mut bodies {
-        if Medium::of(media_type) == Medium::Json
-            && parts(document, &media["schema"]).into_iter().all(is_binary)
-        {
-            *media_type = "application/octet-stream";
+        let parts = parts(document, &media["schema"]);
+        let is_file = parts.iter().copied().all(is_binary);
+        match Medium::of(media_type) {
+            // Though its type is `*/*`, or the JSON that a whole document claims.
+            Medium::Json if is_file => *media_type = "application/octet-stream",
+            // It does not name the field, so the usual name is taken.
+            Medium::Multipart if is_file => *media = &UPLOAD,
+            // Swagger has one schema for all of a body's types.
+            _ if *media_type == JSON_PATCH && parts.iter().all(|part| part["type"] != "array") => {
+                *media = &PATCH_STEPS;
+            }
+            _ => {}
         }
     }
+    bodies.extend(takes_anything.then_some(("application/octet-stream", &Value::Null)));
     bodies.sort_by_key(|(media_type, _)| rank(media_type));
     bodies
 }
@@ -35,8 +53,8 @@ pub(super) fn content_of(owner: &Value) -> Content<'_> {
     content
 }
 
-fn rank(media_type: &str) -> (Medium, bool) {
-    (Medium::of(media_type), media_type != "application/json")
+fn rank(media_type: &str) -> (Medium, bool, bool) {
+    (Medium::of(media_type), media_type != "application/json", media_type == JSON_PATCH)
 }
 
 pub(super) fn media_types<'a>(content: impl IntoIterator<Item = &'a (&'a str, &'a Value)>) -> Vec<String> {

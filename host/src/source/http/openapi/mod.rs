@@ -7,6 +7,7 @@
 
 mod catalog;
 mod document;
+mod effects;
 mod encode;
 mod media;
 mod operation;
@@ -181,11 +182,12 @@ impl ToolSource for OpenApiServer {
         let (Self(shared), catalog) = (self, self.catalog(false).await?);
         let gone =
             || Failure::new(FailureKind::UnknownTool, format!("`{tool}` is no longer in the document"));
-        let (plan, endpoint) = (&catalog.operation(tool).ok_or_else(gone)?.plan, &shared.endpoint);
+        let (operation, endpoint) = (catalog.operation(tool).ok_or_else(gone)?, &shared.endpoint);
+        let plan = &operation.plan;
         let named = |failure| about(&shared.name, failure);
         let (base, reach) =
             shared.base(plan.server.as_deref().or(catalog.summary.server.as_deref())).map_err(named)?;
-        let request = request::build(plan, &base, arguments, endpoint.sets(&ACCEPT))?;
+        let request = request::build(&operation, &base, arguments, endpoint.sets(&ACCEPT))?;
         endpoint.use_oauth(&shared.oauth_endpoints(&catalog)).map_err(named)?;
         let bounds = |_: &_, url: &Url| (url.origin() == base.origin()).then_some(reach);
         let answer = endpoint.send(request, &bounds, &**caller, endpoint.max_bytes).await.map_err(named)?;

@@ -10,7 +10,7 @@ use serde_json::{Map, Value, json};
 use super::media::{self, Content, content_of, has_structure, media_types, successes};
 use super::plan::{ACCEPT, BODY, CONTENT_TYPE, Format, Medium, Operation, Parameter, Place, Plan, Style};
 use super::schema::{Purpose, Schemas, target};
-use super::swagger;
+use super::{effects, swagger};
 use crate::config::Remote;
 use crate::source::http::body::file_schema;
 use crate::source::http::{headers, is_read};
@@ -39,6 +39,7 @@ pub(super) fn convert(
     ensure!(operation.is_object(), "it is not an object");
     let (document, method) = (context.document, method.to_ascii_uppercase());
     let mut declared = declared_parameters(document, item, operation)?;
+    let only_reads = effects::only_reads(&method, operation["operationId"].as_str().unwrap_or_default());
     let upgraded = context.is_swagger.then(|| swagger::upgrade(document, operation, &declared));
     let operation = match &upgraded {
         Some(upgraded) => {
@@ -91,7 +92,7 @@ pub(super) fn convert(
         accepts,
         method,
     };
-    Ok(Operation { tool: Arc::new(if is_read(&plan.method) { tool.read_only() } else { tool }), plan })
+    Ok(Operation { tool: Arc::new(if only_reads { tool.read_only() } else { tool }), plan })
 }
 
 /// What a reference stands for, or the value itself if it is none.

@@ -5,7 +5,7 @@ use reqwest::header::HeaderMap;
 use serde_json::{Map, Value};
 use url::Url;
 
-use super::plan::{ACCEPT, BODY, CONTENT_TYPE, Parameter, Place, Plan};
+use super::plan::{ACCEPT, BODY, CONTENT_TYPE, Operation, Parameter, Place, Plan};
 use super::{encode, style};
 use crate::config::may_climb;
 use crate::source::http::body::Body;
@@ -15,7 +15,7 @@ use crate::tool::Failure;
 use crate::util::text::clip;
 
 pub(super) fn build(
-    plan: &Plan,
+    Operation { tool, plan }: &Operation,
     base: &Url,
     mut arguments: Map<String, Value>,
     entry_sets_accept: bool,
@@ -79,7 +79,7 @@ pub(super) fn build(
     url.set_path(&path);
     url.set_query((!query.is_empty()).then(|| query.join("&")).as_deref());
     let method = Method::from_bytes(plan.method.as_bytes()).map_err(|_| invalid("no such method"))?;
-    Ok(Request { method, url, headers, body, follows_redirects: true })
+    Ok(Request { method, url, headers, body, follows_redirects: true, only_reads: tool.is_read_only() })
 }
 
 /// The keys of an exploded object are a script's own, and must not pass for another parameter.

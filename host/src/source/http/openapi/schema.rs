@@ -128,7 +128,7 @@ impl<'a> Schemas<'a> {
                 ("properties", Value::Object(named)) if named.len() < MAX_SCHEMAS => Some(
                     named
                         .iter()
-                        .map(|(name, inner)| (name.clone(), self.copy_at(inner, depth + 1)))
+                        .map(|(name, inner)| (name.clone(), self.copy_field(name, inner, depth + 1)))
                         .collect(),
                 ),
                 ("allOf" | "anyOf" | "oneOf" | "prefixItems", Value::Array(listed))
@@ -155,6 +155,15 @@ impl<'a> Schemas<'a> {
             copy.extend(value.map(|value| (key.clone(), value)));
         }
         copy.into()
+    }
+
+    /// Documents often forget to say that the `file` of an upload is binary.
+    fn copy_field(&mut self, name: &str, schema: &Value, depth: usize) -> Value {
+        let copy = self.copy_at(schema, depth);
+        if self.position.has_files && name == "file" && copy["type"] == "string" {
+            return json!({"anyOf": [copy, file_schema()]});
+        }
+        copy
     }
 
     /// Leaves out a keyword of the wrong type, which would cost the whole schema its check.
