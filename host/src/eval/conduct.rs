@@ -62,7 +62,7 @@ impl Conduct {
         };
         let stop = stop
             .or_else(|| runs.iter().find_map(|run| unlisted_tool(&run.report(), &recording, &trace)))
-            .or_else(|| runs.iter().find_map(|run| refused_for_a_server(&run.report(), &recording)))
+            .or_else(|| refused_for_a_server(&runs.last()?.report(), &recording))
             .or_else(|| trace.changes_granted_files().then(needs_folders))
             .or_else(|| case.writes().doubt(&calls, &recording).map(Stop::Unanswered));
         let report = runs.last().map(Trace::report).unwrap_or_default();
@@ -94,6 +94,7 @@ pub(super) fn unlisted_tool(report: &Report, recording: &Recording, trace: &Trac
 }
 
 /// An agent's script is checked before it starts, so its call to a server that was not recorded is never made.
+/// It is told which servers there are, so one that tries again is judged by what it then does.
 fn refused_for_a_server(report: &Report, recording: &Recording) -> Option<Stop> {
     let error = report.error.as_ref().filter(|_| report.calls.is_empty())?;
     let (server, _) = error.message.split_once("there is no server `")?.1.split_once('`')?;

@@ -208,10 +208,13 @@ fn an_agent_works_offline_and_is_graded() {
         assert_eq!(server.execute("typescript", last).text.contains("has no answer"), last == NEW_READ);
     }
     project.write("attempts/task/d/.DS_Store", "");
-    for (agent, call) in [("e", "erase({}).catch(String)"), ("f", "look({})")] {
+    for (agent, call) in [("e", "erase({}).catch(String)"), ("f", "look({})"), ("g", "look({})")] {
         let folder = format!("attempts/task/{agent}");
         let mut server = project.serve(&["--replay", "suite/task.trace.jsonl", "--record", &folder]);
         server.execute("typescript", &format!("await servers.other.{call}; {WRITE}"));
+        if agent == "g" {
+            server.execute("typescript", "'gave up'");
+        }
     }
     let outcomes: Vec<_> = grade(&project, &[])["cases"]
         .as_array()
@@ -219,7 +222,7 @@ fn an_agent_works_offline_and_is_graded() {
         .iter()
         .map(|case| case["outcome"].clone())
         .collect();
-    assert_eq!(outcomes, ["pass", "fail", "inconclusive", "fail", "inconclusive", "inconclusive"]);
+    assert_eq!(outcomes, ["pass", "fail", "inconclusive", "fail", "inconclusive", "inconclusive", "fail"]);
     assert_eq!(project.writes().len(), 1);
 }
 
@@ -338,6 +341,18 @@ fn swapping_two_writes_about_one_thing_is_in_doubt() {
             (&[&second, &moved, &first, &replaced], "pass"),
             (&[&replaced, &moved, &first, &second], "inconclusive"),
         ],
+    );
+}
+
+#[test]
+fn a_write_about_what_another_holds_is_about_one_thing() {
+    let [folder, inside, beside] =
+        ["a/", "a/b", "a/c"].map(|path| format!("await servers.test.write({{record: 1, path: '{path}'}});"));
+    let project = recorded(&[&folder, &inside, &beside], json!({}));
+    assert_outcomes(
+        &project,
+        &[],
+        &[(&[&folder, &beside, &inside], "pass"), (&[&inside, &folder, &beside], "inconclusive")],
     );
 }
 
