@@ -135,6 +135,37 @@ fn a_failed_attempt_never_wins() {
 }
 
 #[test]
+fn a_way_that_the_provider_cut_short_has_not_lost_but_one_that_outgrew_the_context_has() {
+    for (status, winner) in [(429, None), (400, Some(SIDES[1]))] {
+        let model = Endpoint::start(move |seen| match seen {
+            _ if seen.has_scripts => Turn::Say(seen.query),
+            _ if seen.results.is_empty() => Turn::Call(vec![("up__count", json!({}))]),
+            _ => Turn::Fail(status, "too much".into()),
+        });
+        let (_, comparison) = compare(&Scene::new(json!({})), &model, &[]);
+        assert_eq!(comparison["winner"], json!(winner));
+        assert_eq!(comparison[SIDES[0]]["result"]["usage_complete"], winner.is_some());
+    }
+}
+
+#[test]
+fn a_reply_with_no_choice_is_counted_as_billed() {
+    let model = Endpoint::start(|_| Turn::Nothing);
+    let (_, comparison) = compare(&Scene::new(json!({})), &model, &[]);
+    assert_eq!(comparison[SIDES[0]]["result"]["total_tokens"], model.billed.lock().unwrap()[0]);
+}
+
+#[test]
+fn an_attempt_without_an_id_joins_no_pair_that_has_one() {
+    let (scene, model) = (Scene::new(json!({})), Endpoint::start(|seen| Turn::Say(seen.query)));
+    let mut serve = scene.server();
+    serve.envs(model.environment());
+    let site = Site::open(serve);
+    site.post("/traditional-mcp", json!({"query": "hi", "comparison": "mine"})).json();
+    assert_ne!(site.post("/code-execution-mcp", json!({"query": "hi"})).json()["comparison"], "mine");
+}
+
+#[test]
 fn missing_usage_is_not_a_saving() {
     let model = Endpoint::start(|seen| {
         if seen.has_scripts { Turn::SayWithoutUsage(seen.query) } else { Turn::Say(seen.query) }

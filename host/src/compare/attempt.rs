@@ -50,6 +50,9 @@ pub(crate) struct Outcome {
     /// A person stopped it, or its server shut down.
     #[serde(default)]
     pub stopped: bool,
+    /// It ended because the provider was busy, down or out of quota, and not because of what it was sent.
+    #[serde(default)]
+    pub provider_failed: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -111,13 +114,16 @@ impl Attempt {
     }
 
     /// Whether it says anything of its approach. One whose first request was refused, say for having too
-    /// many tools, does not, and nor does one that was stopped.
+    /// many tools, does not, and nor does one that was stopped or that the provider failed.
     fn objection(&self) -> Option<String> {
         let way = if self.approach == Approach::TraditionalMcp { "The direct way" } else { "Code execution" };
         match &self.result {
             _ if self.unfinished || self.result.stopped => Some(format!("{way} was not run to its end.")),
             Outcome { llm_calls, error: Some(error), .. } if llm_calls.is_empty() => {
                 Some(format!("{way} could not be tried: {error}"))
+            }
+            Outcome { provider_failed: true, error: Some(error), .. } => {
+                Some(format!("{way} was cut short by the provider: {error}"))
             }
             _ => None,
         }
@@ -137,6 +143,7 @@ impl Outcome {
         self.time = time.as_secs_f64();
         // A request that was under way when it stopped may have been billed too.
         self.usage_complete = !self.stopped
+            && !self.provider_failed
             && !self.llm_calls.is_empty()
             && self.llm_calls.iter().all(|call| call.tokens.is_some());
         let sum = |part: fn(Tokens) -> u64| {

@@ -13,6 +13,10 @@ use crate::util::disk::random_bytes;
 use crate::util::sync::lock;
 
 const FORMAT: u32 = 1;
+pub(super) const UNSAVED: &str =
+    "it could not be added to the history, and lasts only as long as this process";
+/// Starts the id of a comparison that nobody named, which alone may be joined unasked.
+const UNNAMED: &str = "open-";
 
 /// Every method blocks.
 #[derive(Default)]
@@ -30,8 +34,8 @@ struct Stored<'a> {
 }
 
 impl History {
-    /// Gives the name under which it is kept. One that names no comparison joins its user's latest for the
-    /// same question, if that lacks it.
+    /// Gives the name under which it is kept. One that names no comparison joins its user's latest such for
+    /// the same question, if that lacks it.
     pub fn begin(&self, executor: &Executor, attempt: &mut Attempt) -> String {
         let _alone = lock(&self.pairing);
         if attempt.comparison.is_none() {
@@ -39,11 +43,12 @@ impl History {
                 .comparisons(executor)
                 .unwrap_or_default()
                 .into_iter()
+                .filter(|other| other.id.as_ref().is_some_and(|id| id.starts_with(UNNAMED)))
                 .find(|other| other.query.as_ref() == Some(&attempt.query));
             attempt.comparison = latest
                 .filter(|latest| latest.lacks(attempt))
                 .and_then(|half| half.id)
-                .or_else(|| Some(new_id()));
+                .or_else(|| Some(format!("{UNNAMED}{}", new_id())));
         }
         let name =
             format!("{}-{}.json", attempt.finished_at.strftime("%Y%m%dT%H%M%S%9f"), std::process::id());
@@ -73,7 +78,10 @@ impl History {
                 _ => tracing::warn!("`{name}` is not an attempt that this version can read"),
             }
         }
-        attempts.extend(lock(&self.unsaved).get(&user_of(executor)).cloned().unwrap_or_default());
+        for (name, mut attempt) in lock(&self.unsaved).get(&user_of(executor)).cloned().unwrap_or_default() {
+            attempt.result.warnings.push(UNSAVED.to_owned());
+            attempts.insert(name, attempt);
+        }
         // The first release stored no pairing, so its attempts are paired as it did, by their question.
         let (mut comparisons, mut latest) = (Vec::<Option<Comparison>>::new(), HashMap::<_, usize>::new());
         for mut attempt in attempts.into_values() {

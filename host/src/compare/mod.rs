@@ -15,6 +15,7 @@ use wasm_exec::{Reply, Toolbox};
 
 pub(crate) use self::attempt::{Approach, Attempt, Comparison, Tokens};
 use self::attempt::{ModelCall, Outcome};
+use self::history::UNSAVED;
 #[cfg(feature = "http")]
 pub(crate) use self::history::to_csv;
 pub(crate) use self::history::{History, new_id};
@@ -75,9 +76,7 @@ impl Comparer {
                 ..Attempt::new(approach, query, self.model.name(), outcome)
             };
             if let Err(error) = disk::blocking(|| self.history.save(executor, &name, &attempt)) {
-                attempt.result.warnings.push(format!(
-                    "it could not be added to the history, and lasts only as long as this process: {error}"
-                ));
+                attempt.result.warnings.push(format!("{UNSAVED}: {error}"));
             }
             attempt
         };
@@ -135,7 +134,10 @@ impl Comparer {
         outcome.tools_loaded = definitions.len();
         let functions: Vec<Value> = definitions.iter().map(model::to_function).collect();
         for turn in 1..=self.options.max_turns {
-            let completion = self.model.complete(&messages, &functions).await?;
+            let completion = self.model.complete(&messages, &functions).await.map_err(|failure| {
+                outcome.provider_failed = failure.provider_failed;
+                failure.message
+            })?;
             outcome.llm_calls.push(ModelCall {
                 call_number: turn,
                 latency: completion.latency.as_secs_f64(),
@@ -144,6 +146,7 @@ impl Comparer {
             });
             save(outcome);
             if completion.calls.is_empty() {
+                outcome.provider_failed = !completion.message.is_object();
                 return completion.answer();
             }
             if turn == self.options.max_turns {

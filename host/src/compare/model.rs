@@ -81,7 +81,11 @@ impl Model {
         &self.name
     }
 
-    pub(super) async fn complete(&self, messages: &[Value], tools: &[Value]) -> Result<Completion, String> {
+    pub(super) async fn complete(
+        &self,
+        messages: &[Value],
+        tools: &[Value],
+    ) -> Result<Completion, NoCompletion> {
         let mut body = self.settings.clone();
         (body["model"], body["messages"]) = (json!(self.name), messages.into());
         if !tools.is_empty() {
@@ -92,7 +96,10 @@ impl Model {
             if let Some(key) = self.key.as_ref().map(Secret::expose).filter(|key| key.len() >= 8) {
                 message = message.replace(key, "[redacted]");
             }
-            clip(&message, 1000).into_owned()
+            NoCompletion {
+                message: clip(&message, 1000).into_owned(),
+                provider_failed: !error.is::<Unacceptable>(),
+            }
         })
     }
 
@@ -116,15 +123,30 @@ impl Model {
             }
             let bytes = read_bounded(response).await?;
             let reply: Value = crate::util::json::parse(&bytes).unwrap_or_default();
-            if status.is_success() && reply["choices"][0]["message"].is_object() {
+            // Usage without a message has been billed all the same.
+            if status.is_success()
+                && (reply["choices"][0]["message"].is_object() || reply["usage"].is_object())
+            {
                 return Ok(Completion::new(&reply, started.elapsed()));
             }
             let text = String::from_utf8_lossy(&bytes);
             let cause = reply["error"]["message"].as_str().unwrap_or(&text);
-            bail!("the model's endpoint answered {status} with no completion: {cause}");
+            let message = format!("the model's endpoint answered {status} with no completion: {cause}");
+            ensure!(!matches!(status.as_u16(), 400 | 413 | 422), Unacceptable(message));
+            bail!(message);
         }
     }
 }
+
+pub(super) struct NoCompletion {
+    pub message: String,
+    pub provider_failed: bool,
+}
+
+/// The request itself was at fault, as when it outgrows the context window.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+struct Unacceptable(String);
 
 async fn read_bounded(mut response: Response) -> anyhow::Result<Vec<u8>> {
     let mut bytes = Vec::new();

@@ -14,6 +14,8 @@ pub enum Turn {
     Call(Vec<(&'static str, Value)>),
     Say(String),
     SayWithoutUsage(String),
+    /// Billed, with no choice.
+    Nothing,
     Fail(u16, String),
 }
 
@@ -96,6 +98,7 @@ fn answer(turn: Turn, request: &Value, billed: &Mutex<Vec<Value>>) -> Response {
         Turn::Say(text) | Turn::SayWithoutUsage(text) => {
             (json!({"role": "assistant", "content": text}), "stop")
         }
+        Turn::Nothing => (Value::Null, ""),
         Turn::Call(calls) => {
             let turn = request["messages"].as_array().unwrap().len();
             let calls = calls.iter().enumerate().map(|(index, (name, arguments))| {
@@ -109,8 +112,10 @@ fn answer(turn: Turn, request: &Value, billed: &Mutex<Vec<Value>>) -> Response {
         }
     };
     let (prompt, completion) = (request.to_string().len() / 4, message.to_string().len() / 4);
-    let choice = json!({"index": 0, "message": message, "finish_reason": finish_reason});
-    let mut reply = json!({"object": "chat.completion", "model": request["model"], "choices": [choice]});
+    let choices = Vec::from_iter(
+        message.is_object().then(|| json!({"index": 0, "message": message, "finish_reason": finish_reason})),
+    );
+    let mut reply = json!({"object": "chat.completion", "model": request["model"], "choices": choices});
     if !matches!(turn, Turn::SayWithoutUsage(_)) {
         reply["usage"] = json!({"prompt_tokens": prompt, "completion_tokens": completion, "total_tokens": prompt + completion});
         billed.lock().unwrap().push(reply["usage"].clone());
