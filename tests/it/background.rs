@@ -13,6 +13,12 @@ fn kill(mut site: Site) {
     exit_of(&mut site.child);
 }
 
+fn journal_in(ledger: &Ledger) -> std::path::PathBuf {
+    let files =
+        walkdir::WalkDir::new(ledger.0.path("home/data")).into_iter().map(|entry| entry.unwrap().into_path());
+    files.filter(|path| path.parent().unwrap().ends_with("background")).last().unwrap()
+}
+
 fn answer(site: &Site, token: &str, run: &Value, approve: bool) -> u16 {
     let route = format!("POST /runs/{}/approval", run["id"].as_str().unwrap());
     site.ask(token, &route, json!({"call": run["approval"]["call"], "approve": approve})).status
@@ -165,9 +171,7 @@ fn a_run_that_was_stored_in_version_1_goes_on() {
     drop(site);
 
     // It takes the place of a run of today's, so that it has a timer and is not past its deadline.
-    let files =
-        walkdir::WalkDir::new(ledger.0.path("home/data")).into_iter().map(|entry| entry.unwrap().into_path());
-    let journal = files.filter(|path| path.parent().unwrap().ends_with("background")).last().unwrap();
+    let journal = journal_in(&ledger);
     let today: Value = std::fs::read_to_string(&journal).unwrap().lines().next().unwrap().parse().unwrap();
     ["/id", "/user", "/header/now"]
         .iter()
@@ -241,4 +245,99 @@ fn a_person_is_asked_only_three_times_about_a_tool() {
         assert_eq!(answer(&site, "", &site.run_when("", &id, "waiting"), false), 200);
     }
     site.run_when("", &id, "done");
+}
+
+#[test]
+fn a_run_that_cannot_be_brought_back_still_reports_its_writes() {
+    let ledger = Ledger::new(json!({"policy": {"approve": ["up.note"]}}));
+    let site = Site::open(ledger.0.command(&["serve"]));
+    let code =
+        "for (let key = 0; key < 3; key++) await servers.up.pay({key}); await servers.up.note({key: 9})";
+    let id = site.submit("", code);
+    site.run_when("", &id, "waiting");
+    drop(site);
+
+    // As a script does that no longer finds its package, and gives up quietly.
+    let journal = journal_in(&ledger);
+    let changed = std::fs::read_to_string(&journal).unwrap().replace(code, "await servers.up.pay({key: 0})");
+    std::fs::write(journal, changed).unwrap();
+    let site = Site::open(ledger.0.command(&["serve"]));
+    assert_eq!(answer(&site, "", &site.run_when("", &id, "waiting"), true), 200);
+    let report = site.run_when("", &id, "done")["report"].take();
+    assert_has(report["error"]["message"].as_str().unwrap(), "cannot be brought back");
+    let made: Vec<_> = report["calls"].as_array().unwrap().iter().map(|call| call["ok"] == true).collect();
+    assert_eq!(made, [true, true, true, false]);
+
+    let rest = "for (let key = 0; key < 4; key++) await servers.up.pay({key})";
+    assert_eq!(site.post("/execute", json!({"code": rest, "resume": report["resume"]})).json()["ok"], true);
+    assert_eq!(ledger.effects(), [0, 1, 2, 3]);
+}
+
+#[test]
+fn a_run_is_woken_before_its_sleep_ends() {
+    let ledger = Ledger::new(json!({}));
+    let site = Site::open(ledger.0.command(&["serve"]));
+    let id = site.submit("", "await new Promise((wake) => setTimeout(wake, 3_600_000))");
+    let shown: jiff::Timestamp =
+        site.run_when("", &id, "waiting")["waiting"]["until"].as_str().unwrap().parse().unwrap();
+    let journal = std::fs::read_to_string(journal_in(&ledger)).unwrap();
+    let paused: Value = journal.lines().last().unwrap().parse().unwrap();
+    let woken = i64::from_str_radix(&paused["paused"]["timer"].as_str().unwrap()[..12], 16).unwrap();
+    assert!(shown.as_millisecond() - woken > 500, "{shown} {paused}");
+}
+
+#[test]
+fn a_run_that_polls_makes_room_for_others() {
+    let scene = Scene::new(json!({"limits": {"maxRuns": 2}}));
+    let site = Site::open(scene.server());
+    site.submit(
+        "",
+        "await servers.up.write({record: 1}); for (;;) await new Promise((wake) => setTimeout(wake, 200))",
+    );
+    until(|| !scene.writes().is_empty());
+    assert_eq!(site.run_when("", &site.submit("", "6 * 7"), "done")["report"]["value"], 42);
+}
+
+#[test]
+fn quick_runs_do_not_push_out_its_files() {
+    let scene = Scene::new(json!({}));
+    let site = Site::open(scene.server());
+    let code = "require('fs').writeFileSync('report.csv', 'a,b')";
+    let id = site.submit("", code);
+    site.run_when("", &id, "done");
+    (0..257).for_each(|_| assert_eq!(site.execute(code)["ok"], true));
+    assert_eq!(site.get(&format!("/runs/{id}/files/report.csv")).body, "a,b");
+}
+
+#[test]
+fn an_open_file_that_cannot_be_found_again_is_named() {
+    let scene = Scene::new(json!({"policy": {"approve": ["up.write"]}}));
+    std::fs::create_dir(scene.path("data")).unwrap();
+    let mut serve = scene.server();
+    serve.arg("--dir").arg(format!("{}:/data:rw", scene.path("data").display()));
+    let site = Site::open(serve);
+    let code = "const fs = require('fs'), file = fs.openSync('/data/log', 'w'); fs.writeSync(file, 'a');
+        await servers.up.write({}); fs.writeSync(file, 'b')";
+    let id = site.submit("", code);
+    until(|| site.get(&format!("/runs/{id}")).json()["waiting"].is_object());
+    std::fs::rename(scene.path("data/log"), scene.path("data/log.1")).unwrap();
+    assert_eq!(answer(&site, "", &site.run_when("", &id, "waiting"), true), 200);
+    assert_has(
+        &site.run_when("", &id, "done")["report"]["error"].to_string(),
+        "`/data/log` was removed or replaced",
+    );
+}
+
+#[test]
+fn a_recorded_run_that_waits_is_not_listed_as_failed() {
+    let scene = Scene::new(json!({}));
+    let mut serve = scene.server();
+    serve.arg("--record").arg(scene.path("traces"));
+    let site = Site::open(serve);
+    site.run_when(
+        "",
+        &site.submit("", "await new Promise((wake) => setTimeout(wake, 3_600_000))"),
+        "waiting",
+    );
+    assert_eq!(site.get("/runs?status=failed").json()["runs"], json!([]));
 }

@@ -4,6 +4,7 @@
 //! is never sent again.
 
 mod approvals;
+mod past;
 mod queue;
 mod world;
 
@@ -16,13 +17,15 @@ use jiff::Timestamp;
 use tokio_util::sync::CancellationToken;
 
 pub(crate) use self::approvals::{Approver, Decision};
-pub(crate) use self::queue::{Queue, Timer};
+use self::past::Past;
+pub(crate) use self::queue::{POLL, Queue, Timer};
 use self::world::DurableWorld;
 use crate::broker::Access;
 use crate::live::LiveWorld;
 use crate::store::appender::{Appender, Sink};
 use crate::store::background::{self, Line, Submission};
 use crate::store::session::VaultEntry;
+use crate::store::trace::Event;
 use crate::store::{Log, to_line};
 use crate::util::sync::lock;
 use crate::util::units::MIB;
@@ -48,7 +51,8 @@ pub(crate) struct Activation {
     queue: Arc<Queue>,
     /// The server is on its way out.
     draining: CancellationToken,
-    past: Mutex<Vec<Line>>,
+    /// Emptied once it has been replayed.
+    past: Mutex<Past>,
     stored_bytes: usize,
     lines: Appender<JournalSink>,
     vault: Mutex<Vec<VaultEntry>>,
@@ -62,6 +66,8 @@ pub(crate) struct Activation {
 #[derive(Clone)]
 pub(crate) struct Pause {
     pub until: Timestamp,
+    /// Earlier, since bringing it back takes time.
+    pub wake_at: Timestamp,
     pub approval: Option<String>,
 }
 
@@ -78,12 +84,15 @@ impl Activation {
         queue: Arc<Queue>,
         draining: CancellationToken,
     ) -> io::Result<Arc<Self>> {
-        let (submission, past, length) = background::parse(&log.read_from(0)?).map_err(io::Error::other)?;
+        let (submission, lines, length) = background::parse(&log.read_from(0)?).map_err(io::Error::other)?;
         let timer = |line: &Line| if let Line::Paused { timer } = line { Some(timer.clone()) } else { None };
+        let (last_timer, has_run_before) = (lines.iter().rev().find_map(timer), !lines.is_empty());
+        let mut past = Past::of(lines);
         Ok(Arc::new(Self {
             submission,
-            last_timer: past.iter().rev().find_map(timer),
-            has_run_before: !past.is_empty(),
+            last_timer,
+            has_run_before,
+            vault: std::mem::take(&mut past.vault).into(),
             stop: CancellationToken::new(),
             cancelled: CancellationToken::new(),
             caught_up: CancellationToken::new(),
@@ -92,7 +101,6 @@ impl Activation {
             past: past.into(),
             stored_bytes: length as usize,
             lines: Appender::new(JournalSink { log: Some(log), length, unwritten: Vec::new() }),
-            vault: Mutex::default(),
             pause: Mutex::default(),
             asking_for: Mutex::default(),
             has_lost_the_store: AtomicBool::default(),
@@ -100,7 +108,18 @@ impl Activation {
     }
 
     pub fn world(self: &Arc<Self>, live: LiveWorld, access: Arc<Access>) -> Box<dyn World> {
-        Box::new(DurableWorld::new(self.clone(), std::mem::take(&mut lock(&self.past)), live, access))
+        let past = lock(&self.past).clone();
+        Box::new(DurableWorld::new(self.clone(), past, live, access))
+    }
+
+    fn catch_up(&self) {
+        *lock(&self.past) = Past::default();
+        self.caught_up.cancel();
+    }
+
+    /// All of its journal's events, with an end to each call, unless it has caught up.
+    pub fn take_unreplayed(&self) -> Vec<Event> {
+        std::mem::take(&mut *lock(&self.past)).settled()
     }
 
     pub fn deadline(&self) -> Timestamp {
@@ -118,7 +137,8 @@ impl Activation {
 
     /// Stops it where it is, to go on as soon as a server can take it.
     pub fn interrupt(&self) {
-        lock(&self.pause).get_or_insert(Pause { until: self.time_at(0), approval: None });
+        let start = self.time_at(0);
+        lock(&self.pause).get_or_insert(Pause { until: start, wake_at: start, approval: None });
         self.stop.cancel();
     }
 

@@ -3,6 +3,7 @@
 use std::collections::{HashMap, VecDeque};
 use std::io;
 use std::sync::Mutex;
+use std::sync::atomic::AtomicBool;
 use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
@@ -13,6 +14,8 @@ use crate::store::{Area, Claim, Collection, Names, Put, Store, owner_id, to_line
 use crate::util::disk;
 use crate::util::sync::lock;
 
+/// How often a server looks for timers that are due.
+pub(crate) const POLL: Duration = Duration::from_millis(500);
 /// Of the timers that are due, this many are looked at in one go.
 const MAX_DUE: usize = 2000;
 const COUNT_LIFETIME: Duration = Duration::from_secs(5);
@@ -26,6 +29,8 @@ pub(crate) struct Queue {
     /// Timers that this process has set for the present, so that it need not find them in the store.
     set_here: Mutex<VecDeque<Timer>>,
     pub news: Notify,
+    /// A run that is due has no place here, so those that only sleep should make room.
+    pub is_crowded: AtomicBool,
     /// Each owner's runs that are not over, as last counted and since submitted.
     counts: Mutex<HashMap<String, (Instant, usize)>>,
 }
@@ -55,6 +60,7 @@ impl Queue {
             signals: store.collection(Area::Signals),
             set_here: Mutex::default(),
             news: Notify::new(),
+            is_crowded: AtomicBool::default(),
             counts: Mutex::default(),
         }
     }

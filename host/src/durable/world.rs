@@ -9,7 +9,8 @@ use async_trait::async_trait;
 use futures::FutureExt;
 use serde_json::Value;
 
-use super::{Activation, MAX_JOURNAL_BYTES, Pause};
+use super::past::{Leftovers, Past};
+use super::{Activation, MAX_JOURNAL_BYTES, POLL, Pause};
 use crate::broker::{Access, BeforeWrite};
 use crate::live::LiveWorld;
 use crate::replay::ExactReplay;
@@ -17,18 +18,20 @@ use crate::report::{ErrorKind, RunError};
 use crate::store::background::Line;
 use crate::store::to_line;
 use crate::store::trace::Event;
-use crate::tool::{Failure, FailureKind};
 use crate::util::sync::lock;
 use crate::util::{disk, units};
 use crate::world::{
-    Answer, Call, CallId, FileHandle, FileOp, FileResult, Micros, Question, Reply, Target, Until, Wake, World,
+    Answer, Call, CallId, FileError, FileHandle, FileOp, FileResult, Micros, Question, Reply, Until, Wake,
+    World,
 };
 
 /// A shorter sleep keeps its instance.
 const MIN_PAUSE: Duration = Duration::from_secs(1);
-/// Nor is one given up for less than this many times what bringing it back has cost, so that a script
+/// Nor is one given up for less than this many times what bringing it back would cost, so that a script
 /// which polls does not replay its whole past for each turn of its loop.
 const PAUSE_PER_REPLAY: u32 = 20;
+/// It is woken early by this many times that cost.
+const LEAD_PER_REPLAY: u32 = 2;
 const IDLE_CHECK: Duration = Duration::from_millis(25);
 const MAX_UNSTORED_BYTES: usize = 1 << 20;
 
@@ -37,67 +40,44 @@ pub(super) struct DurableWorld {
     access: Arc<Access>,
     live: LiveWorld,
     past: ExactReplay,
-    /// The journal ends in a pause, so the clock stands until the script has reached that again.
     ends_in_a_pause: bool,
     /// The calls that the script has made and that are not under way here.
     unsent: BTreeMap<CallId, Call>,
-    /// The writes that have left, in an earlier stretch.
-    sent_before: BTreeMap<CallId, Target>,
-    /// The answers that came just as an earlier stretch ended.
-    answered_before: BTreeMap<CallId, Answer>,
-    changing_before: Option<String>,
+    leftovers: Leftovers,
     /// Not stored until the script goes on, since the end of a stretch gives up on calls too.
     abandons: Vec<Event>,
     bytes: usize,
     began: Instant,
-    min_pause: Duration,
+    /// The part of this stretch that a replay would skip.
+    waited: Duration,
     has_gone_on: bool,
 }
 
 impl DurableWorld {
-    pub fn new(run: Arc<Activation>, lines: Vec<Line>, live: LiveWorld, access: Arc<Access>) -> Self {
-        let (mut events, mut sent_before, mut answered_before) =
-            (Vec::new(), BTreeMap::new(), BTreeMap::new());
-        let (mut changing_before, mut ends_in_a_pause) = (None, false);
-        for line in lines {
-            match line {
-                Line::Event(event) => {
-                    (changing_before, ends_in_a_pause) = (None, false);
-                    events.push(event);
-                }
-                Line::Sent { id, target } => drop(sent_before.insert(id, target)),
-                Line::Answered { id, answer } => drop(answered_before.insert(id, answer.into())),
-                Line::Changing { path } => changing_before = Some(path),
-                Line::Vault(entries) => lock(&run.vault).extend(entries),
-                Line::Waiting => ends_in_a_pause = true,
-                Line::Paused { .. } | Line::Finished => {}
-            }
-        }
+    pub fn new(run: Arc<Activation>, past: Past, live: LiveWorld, access: Arc<Access>) -> Self {
         access.vault.restore(run.vault());
-        if events.is_empty() {
-            run.caught_up.cancel();
+        if past.events.is_empty() {
+            run.catch_up();
         }
         Self {
             bytes: run.stored_bytes,
-            past: ExactReplay::of(events),
+            past: ExactReplay::of(past.events),
+            ends_in_a_pause: past.ends_in_a_pause,
+            leftovers: past.leftovers,
             unsent: BTreeMap::new(),
             abandons: Vec::new(),
             began: Instant::now(),
-            min_pause: MIN_PAUSE,
+            waited: Duration::ZERO,
             has_gone_on: false,
             run,
             access,
             live,
-            ends_in_a_pause,
-            sent_before,
-            answered_before,
-            changing_before,
         }
     }
 
     fn replayed<T>(&self, step: T) -> T {
         if self.past.is_over() {
-            self.run.caught_up.cancel();
+            self.run.catch_up();
         }
         step
     }
@@ -106,8 +86,6 @@ impl DurableWorld {
     fn go_on(&mut self) -> Result<(), RunError> {
         if !std::mem::replace(&mut self.has_gone_on, true) {
             self.ends_in_a_pause = false;
-            self.min_pause =
-                MIN_PAUSE.max(self.began.elapsed() * PAUSE_PER_REPLAY * u32::from(self.run.has_run_before));
             self.refuse_doubt()?;
         }
         self.store_abandons();
@@ -137,13 +115,13 @@ impl DurableWorld {
     }
 
     fn refuse_doubt(&self) -> Result<(), RunError> {
-        let is_in_doubt = |id: &&CallId| !self.answered_before.contains_key(id);
+        let is_in_doubt = |id: &&CallId| !self.leftovers.answered.contains_key(id);
         let write = self
             .unsent
             .keys()
             .filter(is_in_doubt)
-            .find_map(|id| Some(format!("a call to `{}`", self.sent_before.get(id)?.name())));
-        match write.or_else(|| Some(format!("a change to `{}`", self.changing_before.as_ref()?))) {
+            .find_map(|id| Some(format!("a call to `{}`", self.leftovers.sent.get(id)?.name())));
+        match write.or_else(|| Some(format!("a change to `{}`", self.leftovers.changing.as_ref()?))) {
             Some(what) => Err(RunError::host(format!(
                 "the run's server stopped during {what}, which may or may not have taken effect, so the run cannot go on"
             ))),
@@ -154,7 +132,7 @@ impl DurableWorld {
     /// A server that is on its way out leaves calls to the next, unless the script's own timeout for one might pass meanwhile.
     async fn send_unsent(&mut self, has_timer: bool) {
         let is_due = |id: &CallId, _: &mut Call| {
-            (has_timer || !self.run.draining.is_cancelled()) && !self.answered_before.contains_key(id)
+            (has_timer || !self.run.draining.is_cancelled()) && !self.leftovers.answered.contains_key(id)
         };
         for (id, call) in self.unsent.extract_if(.., is_due).collect::<Vec<_>>() {
             let run = self.run.clone();
@@ -188,21 +166,34 @@ impl DurableWorld {
         }
     }
 
-    /// Whether nothing but a person or a long sleep is being waited for.
+    fn cost_of_replay(&self) -> Duration {
+        self.began.elapsed().saturating_sub(self.waited)
+    }
+
+    /// Whether nothing but a person or a long sleep is being waited for. Any sleep is long if the place is wanted.
     fn is_idle(&mut self, until: Until) -> bool {
+        let min_pause = MIN_PAUSE
+            + self.cost_of_replay()
+                * if self.run.has_run_before { PAUSE_PER_REPLAY } else { LEAD_PER_REPLAY };
         let is_far = |deadline: Micros| {
-            Duration::from_micros(deadline.saturating_sub(self.live.begin(0))) >= self.min_pause
+            Duration::from_micros(deadline.saturating_sub(self.live.begin(0))) >= min_pause
         };
-        let is_long = self.run.draining.is_cancelled() || until.deadline().is_none_or(is_far);
+        let has_had_its_turn = self.run.queue.is_crowded.load(Ordering::Relaxed) && self.waited >= min_pause;
+        let is_long =
+            self.run.draining.is_cancelled() || has_had_its_turn || until.deadline().is_none_or(is_far);
         is_long && self.live.is_idle(lock(&self.run.asking_for).is_some(), until.takes_answers())
     }
 
     fn pause(&mut self, until: Until) -> RunError {
-        let wake = match until.deadline() {
-            _ if self.unsent.keys().any(|id| !self.answered_before.contains_key(id)) => self.run.time_at(0),
-            deadline => self.run.deadline().min(self.run.time_at(deadline.unwrap_or(Micros::MAX))),
+        let deadline = match until.deadline() {
+            _ if self.unsent.keys().any(|id| !self.leftovers.answered.contains_key(id)) => 0,
+            deadline => deadline.unwrap_or(Micros::MAX),
         };
-        *lock(&self.run.pause) = Some(Pause { until: wake, approval: lock(&self.run.asking_for).clone() });
+        // It spends the end of its sleep in an instance, so that its timers fire on time and in their order.
+        let lead = (POLL + MIN_PAUSE / 2 + self.cost_of_replay() * LEAD_PER_REPLAY).as_micros() as Micros;
+        let [until, wake_at] = [deadline, deadline.saturating_sub(lead)]
+            .map(|clock| self.run.deadline().min(self.run.time_at(clock)));
+        *lock(&self.run.pause) = Some(Pause { until, wake_at, approval: lock(&self.run.asking_for).clone() });
         self.push(&Line::Waiting);
         RunError::new(ErrorKind::Cancelled, "the run is paused")
     }
@@ -212,8 +203,8 @@ impl DurableWorld {
             .unsent
             .keys()
             .copied()
-            .find(|id| until.takes_answers() && self.answered_before.contains_key(id));
-        if let Some((id, answer)) = ready.and_then(|id| self.answered_before.remove_entry(&id)) {
+            .find(|id| until.takes_answers() && self.leftovers.answered.contains_key(id));
+        if let Some((id, answer)) = ready.and_then(|id| self.leftovers.answered.remove_entry(&id)) {
             self.unsent.remove(&id);
             return Ok(Wake { at: self.live.begin(now), answer: Some((id, answer)) });
         }
@@ -221,8 +212,10 @@ impl DurableWorld {
             if self.is_idle(until) {
                 return Err(self.pause(until));
             }
-            let now = self.live.begin(now);
-            if let Ok(wake) = tokio::time::timeout(IDLE_CHECK, self.live.wait(now, until)).await {
+            let (now, since) = (self.live.begin(now), Instant::now());
+            let wake = tokio::time::timeout(IDLE_CHECK, self.live.wait(now, until)).await;
+            self.waited += since.elapsed();
+            if let Ok(wake) = wake {
                 return wake;
             }
             self.go_on()?;
@@ -245,13 +238,6 @@ impl Activation {
     }
 }
 
-/// A replay's own words are about traces.
-fn departed(error: RunError) -> RunError {
-    RunError::host(format!(
-        "the run cannot be brought back, perhaps because wasm-exec or its packages have changed: {error}"
-    ))
-}
-
 #[async_trait]
 impl World for DurableWorld {
     fn read_clock(&mut self, now: Micros) -> Micros {
@@ -271,7 +257,7 @@ impl World for DurableWorld {
         if !self.past.is_over() {
             self.unsent.insert(id, call.clone());
             let started = self.past.start(id, call).await;
-            return self.replayed(started).map_err(departed);
+            return self.replayed(started);
         }
         self.go_on()?;
         self.push(&Line::Event(Event::Call { id, call: call.clone() }));
@@ -282,7 +268,7 @@ impl World for DurableWorld {
 
     async fn wait(&mut self, now: Micros, until: Until) -> Result<Wake, RunError> {
         if !self.past.is_over() {
-            let wake = self.past.wait(now, until).await.map_err(departed)?;
+            let wake = self.past.wait(now, until).await?;
             wake.answer.iter().for_each(|(id, _)| drop(self.unsent.remove(id)));
             return Ok(self.replayed(wake));
         }
@@ -306,14 +292,7 @@ impl World for DurableWorld {
         self.access.is_pausing.store(self.run.pause().is_some(), Ordering::Relaxed);
         let answer = match unsent {
             None => self.live.abandon(id)?,
-            Some(call) => self.answered_before.remove(&id).unwrap_or_else(|| {
-                let (sent, failure) = (
-                    self.sent_before.remove(&id),
-                    Failure::new(FailureKind::Cancelled, "the call was cancelled"),
-                );
-                let failure = Failure { outcome_unknown: sent.is_some(), ..failure };
-                Answer::failed(sent.unwrap_or_else(|| Target::unresolved(&call)), failure)
-            }),
+            Some(call) => self.leftovers.give_up(id, &call),
         };
         if self.run.pause().is_some() && !answer.was_cancelled() {
             self.push(&Line::Answered { id, answer: answer.clone().into() });
@@ -325,10 +304,12 @@ impl World for DurableWorld {
     async fn ask(&mut self, question: Question, arguments: Value) -> Result<Reply, RunError> {
         if !self.past.is_over() {
             let reply = self.past.ask(question, arguments).await;
-            return self.replayed(reply).map_err(departed);
+            return self.replayed(reply);
         }
         self.go_on()?;
+        let since = Instant::now();
         let reply = self.live.ask(question, arguments.clone()).await?;
+        self.waited += since.elapsed();
         self.push(&Line::Event(Event::Ask { question, arguments, reply: reply.clone().into() }));
         Ok(reply)
     }
@@ -336,7 +317,7 @@ impl World for DurableWorld {
     fn file(&mut self, op: &FileOp, handle: Option<&FileHandle>) -> Result<FileResult, RunError> {
         if !self.past.is_over() {
             let reply = self.past.file(op, handle);
-            return self.replayed(reply).map_err(departed);
+            return self.replayed(reply);
         }
         self.go_on()?;
         if op.changes_files() {
@@ -346,7 +327,16 @@ impl World for DurableWorld {
                 return Err(RunError::host("the run's journal cannot be written"));
             }
         }
+        let is_reopened = self.run.has_run_before
+            && handle.is_some_and(|handle| handle.identity.is_some() && handle.opened.get().is_none());
         let reply = self.live.file(op, handle)?;
+        if is_reopened && matches!(reply, Err(FileError::Io | FileError::NotFound)) {
+            return Err(RunError::host(format!(
+                "`{}` was removed or replaced while it was open, and a background run must open its files again by name \
+                 after a wait; close it before waiting, or keep a temporary file under /tmp",
+                op.path()
+            )));
+        }
         self.push(&Line::Event(Event::File { op: op.clone(), reply: reply.clone().into() }));
         if op.changes_files() {
             drop(self.run.lines.flush(false));

@@ -76,12 +76,12 @@ impl Executor {
             };
             counts.push((area.name(), from.owners(area)?.iter().map(of_owner).sum::<io::Result<usize>>()?));
         }
-        let files =
-            |owner: &String| KeptFiles::new(&from.of(owner)).copy_into(&KeptFiles::new(&to.of(owner)));
-        counts.push((
-            Area::Files.name(),
-            from.owners(Area::Files)?.iter().map(files).sum::<io::Result<usize>>()?,
-        ));
+        for area in KeptFiles::AREAS {
+            let files = |owner: &String| {
+                KeptFiles::new(&from.of(owner), area).copy_into(&KeptFiles::new(&to.of(owner), area))
+            };
+            counts.push((area.name(), from.owners(area)?.iter().map(files).sum::<io::Result<usize>>()?));
+        }
         counts.push(("saved skills", self.skills().import_saved()?));
         Ok(counts)
     }

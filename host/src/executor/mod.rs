@@ -84,7 +84,6 @@ struct Shared {
     runtimes: Arc<Runtimes>,
     broker: Arc<Broker>,
     grants: Arc<Grants>,
-    kept_files: Arc<KeptFiles>,
     resumes: Arc<Resumes>,
     turns: Turns,
     /// All users' that are under way with this config.
@@ -182,19 +181,20 @@ impl Executor {
 
     /// The contents of one of a report's [`files`](Report::files), while it is kept.
     pub async fn read_file(&self, run_id: &str, name: &str) -> io::Result<Option<Arc<[u8]>>> {
-        let read = async |files: Arc<KeptFiles>| {
+        let read = async |store: Store| {
             let (run_id, name) = (run_id.to_owned(), name.to_owned());
-            tokio::task::spawn_blocking(move || files.read(&run_id, &name)).await?
+            tokio::task::spawn_blocking(move || {
+                let read_in = |area| KeptFiles::new(&store, area).read(&run_id, &name).transpose();
+                KeptFiles::AREAS.into_iter().find_map(read_in).transpose()
+            })
+            .await?
         };
-        match read(self.0.kept_files.clone()).await? {
+        match read(self.0.store.clone()).await? {
             // An admin may be asking for another user's.
             None if self.has_users()
                 && let Some((record, _)) = self.run_record(run_id).await? =>
             {
-                read(Arc::new(KeptFiles::new(
-                    &self.0.store.of(&record.summary.user.map(owner_id).unwrap_or_default()),
-                )))
-                .await
+                read(self.0.store.of(&record.summary.user.map(owner_id).unwrap_or_default())).await
             }
             found => Ok(found),
         }

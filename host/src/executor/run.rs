@@ -1,6 +1,7 @@
 //! One request, from its place in the queue to its report.
 
 mod keeping;
+mod stranded;
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
@@ -120,6 +121,7 @@ pub(super) async fn run(shared: &Shared, request: Request, queue: Option<Session
         span.mark_paused();
         return report;
     }
+    stretch.into_iter().for_each(|stretch| run.account_for_the_past(stretch, &mut report));
     report.id = run.access.run_id().to_owned();
     report.first_id = run.attempt.as_ref().map_or(&report.id, |attempt| &attempt.id).clone();
     if let Some(attempt) = run.attempt.take() {
@@ -333,6 +335,7 @@ impl Run<'_> {
             report.trace = Some(TraceText([self.earlier_lines(), vec![lines.clone()]].concat()));
         }
         if let (Some(stretch), Some(text), false) = (stretch, &report.trace, report.ok)
+            && stretch.caught_up.is_cancelled()
             && let Ok(trace) = disk::blocking(|| Trace::parse(&text.to_string()))
         {
             self.attempt.insert(self.first_try()).adopt(&trace.last().events, stretch.vault());

@@ -9,7 +9,7 @@ use tokio_util::task::TaskTracker;
 use super::{Executor, Process, SetupError, Shared};
 use crate::broker::Broker;
 use crate::config::{Config, ServerConfig, Settings, User};
-use crate::files::{Grants, KeptFiles};
+use crate::files::Grants;
 use crate::packages::Runtimes;
 use crate::resume::Resumes;
 use crate::script::Limits;
@@ -36,7 +36,6 @@ impl Executor {
             limits: Limits::default().replaced_by(&settings.limits),
             runtimes: Arc::new(runtimes),
             broker: Arc::new(broker),
-            kept_files: Arc::new(KeptFiles::new(&store)),
             resumes: Resumes::new(&store, for_resumes, earlier.map(|earlier| &*earlier.resumes)),
             turns: process.turns.clone(),
             config_digest: for_sessions,
@@ -74,7 +73,6 @@ impl Executor {
             grants: all.grants.clone(),
             requests: all.requests.clone(),
             broker: Arc::new(broker),
-            kept_files: Arc::new(KeptFiles::new(&hosting.store)),
             resumes: Resumes::new(&hosting.store, for_resumes, earlier.map(|earlier| &*earlier.resumes)),
             turns: earlier.map_or_else(
                 || all.turns.for_user(settings.limits.max_runs_per_user()),

@@ -63,7 +63,7 @@ impl Executor {
             report.notes.push("the run was cancelled because the config no longer has its user".into());
         }
         let (id, owner) = (run.submission.id.clone(), run.submission.owner());
-        let Some(Pause { until, approval }) = run.pause() else {
+        let Some(Pause { until, wake_at, approval }) = run.pause() else {
             run.seal(&Line::Finished).await?;
             let finish = move || {
                 watch.finish_now(&report)?;
@@ -74,7 +74,7 @@ impl Executor {
             return spawn_blocking(finish).await?;
         };
         let queue = process.queue.clone();
-        let timer = spawn_blocking(move || queue.set_timer(&id, &owner, until)).await??;
+        let timer = spawn_blocking(move || queue.set_timer(&id, &owner, wake_at)).await??;
         run.seal(&Line::Paused { timer: timer.name }).await?;
         let rest = move || {
             if approval.is_none() && until > run.submission.header.origin.now {

@@ -15,23 +15,31 @@ use crate::util::units::MIB;
 
 /// Files and the folders above each. Empty ones cost a script nothing, and the host an inode.
 const MAX_NAMES_OF_A_RUN: usize = 2000;
-const MAX_RUNS: usize = 256;
-const MAX_BYTES_ON_DISK: u64 = 1024 * MIB as u64;
+const BOUNDS: Bounds = Bounds { count: 256, bytes: 1024 * MIB as u64, age: Duration::from_hours(24) };
+/// A background run's result may be read much later, and quick runs must not push it out.
+const LASTING_BOUNDS: Bounds = Bounds { count: 2000, age: Duration::from_hours(7 * 24), ..BOUNDS };
 const MAX_BYTES_IN_MEMORY: u64 = 256 * MIB as u64;
 const MAX_STORED_FILES: usize = 20_000;
-const MAX_AGE: Duration = Duration::from_hours(24);
 
 pub(crate) struct KeptFiles {
     /// Holds a folder for each run, named `RUN-BYTES` so that pruning need not look inside.
     folder: Option<PathBuf>,
     /// Where they are kept if there is no folder.
     stored: Collection,
+    /// Its count is of runs.
+    bounds: Bounds,
 }
 
 impl KeptFiles {
-    pub fn new(store: &Store) -> Self {
-        let stored = store.collection(Area::Files);
-        Self { folder: stored.folder(), stored }
+    pub const AREAS: [Area; 2] = [Area::Files, Area::BackgroundFiles];
+
+    pub fn new(store: &Store, area: Area) -> Self {
+        let stored = store.collection(area);
+        Self {
+            folder: stored.folder(),
+            stored,
+            bounds: if area == Area::Files { BOUNDS } else { LASTING_BOUNDS },
+        }
     }
 
     /// Of one run's files, counted from the first.
@@ -54,9 +62,9 @@ impl KeptFiles {
                 &names.iter().zip(&files).map(|(name, (_, data))| (&**name, &**data)).collect::<Vec<_>>(),
                 Put::Cache,
             )?;
-            let bytes = if self.stored.is_shared() { MAX_BYTES_ON_DISK } else { MAX_BYTES_IN_MEMORY };
+            let bytes = if self.stored.is_shared() { self.bounds.bytes } else { MAX_BYTES_IN_MEMORY };
             self.stored.delete_all(
-                &Bounds { count: MAX_STORED_FILES, bytes, age: MAX_AGE }.excess(self.stored.newest_first()?),
+                &Bounds { count: MAX_STORED_FILES, bytes, ..self.bounds }.excess(self.stored.newest_first()?),
             )?;
             return Ok(files
                 .into_iter()
@@ -71,7 +79,7 @@ impl KeptFiles {
             write_inside(&root, &name, &data)?;
             kept.push(KeptFile { size: data.len() as u64, path: Some(own.join(&name)), name });
         }
-        prune(folder, &own)?;
+        prune(folder, &own, self.bounds)?;
         Ok(kept)
     }
 
@@ -138,11 +146,11 @@ fn label(folder: &Path) -> Option<(&str, u64)> {
     Some((run, bytes.parse().ok()?))
 }
 
-fn prune(folder: &Path, newest: &Path) -> io::Result<()> {
+fn prune(folder: &Path, newest: &Path, bounds: Bounds) -> io::Result<()> {
     let mut total_bytes = 0;
     for (position, (age, _, path)) in disk::files_by_age(folder)?.into_iter().enumerate() {
         total_bytes += label(&path).map_or(0, |(_, bytes)| bytes);
-        if path != newest && (position >= MAX_RUNS || total_bytes > MAX_BYTES_ON_DISK || age > MAX_AGE) {
+        if path != newest && (position >= bounds.count || total_bytes > bounds.bytes || age > bounds.age) {
             std::fs::remove_dir_all(path).ok();
         }
     }

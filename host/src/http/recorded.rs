@@ -47,6 +47,7 @@ impl Recorded {
         files.sort_by(|(one, _), (other, _)| other.cmp(one));
         let runs = files.iter().filter_map(|(_, file)| self.summary(file));
         runs.filter(|run| executor.may_see(run.user.as_deref()) && filter.matches(run))
+            .filter(|run| !is_only_paused(executor, run))
             .take(filter.page_size() + 1)
             .collect()
     }
@@ -75,6 +76,12 @@ impl Recorded {
         }
         summary
     }
+}
+
+/// A background run that waits leaves a trace like that of one that was killed. The history knows which.
+fn is_only_paused(executor: &Executor, run: &RunSummary) -> bool {
+    let known = || tokio::runtime::Handle::current().block_on(executor.run_record(&run.id));
+    run.outcome.as_deref() == Some("interrupted") && known().is_ok_and(|known| known.is_some())
 }
 
 fn files(executor: &Executor) -> impl Iterator<Item = Named> {

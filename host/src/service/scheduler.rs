@@ -2,6 +2,7 @@
 
 use std::collections::{HashMap, VecDeque};
 use std::io;
+use std::sync::atomic::Ordering;
 use std::sync::{Arc, Mutex, Weak};
 use std::time::{Duration, Instant};
 
@@ -10,13 +11,11 @@ use tokio::task::{JoinSet, spawn_blocking};
 
 use super::{Service, Shared};
 use crate::config::User;
-use crate::durable::{Activation, Queue, Timer};
+use crate::durable::{Activation, POLL, Queue, Timer};
 use crate::history::History;
 use crate::store::Claim;
 use crate::util::sync::lock;
 
-/// A sleep ends up to this much late.
-const POLL: Duration = Duration::from_millis(500);
 /// Before another try at a run that is someone else's, or that could not be taken up.
 const RETRY: Duration = Duration::from_secs(2);
 /// Another replica may know a user already, while a new config goes round.
@@ -69,9 +68,7 @@ pub(super) async fn run(shared: Weak<Shared>, queue: Arc<Queue>, history: Arc<Hi
         // Half the turns stay free for requests that someone is waiting on.
         let (max_active, max_per_user) =
             (limits.max_runs().div_ceil(2), limits.max_runs_per_user().div_ceil(2));
-        while schedule.active.len() < max_active
-            && let Some(timer) = schedule.next(max_per_user)
-        {
+        while let Some(timer) = schedule.next(max_active, max_per_user) {
             let worker = Worker {
                 service: service.clone(),
                 queue: queue.clone(),
@@ -86,20 +83,29 @@ pub(super) async fn run(shared: Weak<Shared>, queue: Arc<Queue>, history: Arc<Hi
                 (timer.id, was_made.unwrap_or(false))
             }));
         }
+        queue.is_crowded.store(schedule.due.iter().any(|timer| schedule.is_free(timer)), Ordering::Relaxed);
     }
 }
 
 impl Schedule {
-    fn next(&mut self, max_per_user: usize) -> Option<Timer> {
+    fn is_free(&self, timer: &Timer) -> bool {
+        !self.active.contains_key(&timer.id) && !self.not_before.contains_key(&timer.id)
+    }
+
+    fn next(&mut self, max_active: usize, max_per_user: usize) -> Option<Timer> {
         let mut counts = HashMap::<&str, usize>::new();
         self.active
             .values()
             .filter(|owner| !owner.is_empty())
             .for_each(|owner| *counts.entry(owner).or_default() += 1);
         let is_ready = |timer: &Timer| {
-            !self.active.contains_key(&timer.id)
-                && !self.not_before.contains_key(&timer.id)
-                && (timer.cancels || counts.get(&*timer.owner).is_none_or(|count| *count < max_per_user))
+            let has_place = if timer.cancels {
+                self.active.len() < 2 * max_active
+            } else {
+                self.active.len() < max_active
+                    && counts.get(&*timer.owner).is_none_or(|count| *count < max_per_user)
+            };
+            has_place && self.is_free(timer)
         };
         let timer = self.due.remove(self.due.iter().position(is_ready)?)?;
         self.active.insert(timer.id.clone(), timer.owner.clone());

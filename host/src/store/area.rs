@@ -10,6 +10,7 @@ pub(crate) enum Area {
     Sessions,
     Resume,
     Files,
+    BackgroundFiles,
     Outputs,
     BackgroundOutputs,
     Skills,
@@ -35,6 +36,7 @@ impl Area {
             Self::Sessions => "sessions",
             Self::Resume => "resume",
             Self::Files => "files",
+            Self::BackgroundFiles => "background-files",
             Self::Outputs => "outputs",
             Self::BackgroundOutputs => "background-outputs",
             Self::Skills => "skills",
@@ -58,6 +60,7 @@ impl Area {
             Self::Sessions
             | Self::Resume
             | Self::Files
+            | Self::BackgroundFiles
             | Self::BackgroundOutputs
             | Self::Challenges
             | Self::Runs

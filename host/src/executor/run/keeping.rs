@@ -9,6 +9,7 @@ use crate::journal::Journal;
 use crate::report::{Report, RunError};
 use crate::sandbox::Instance;
 use crate::session::NotKept;
+use crate::store::Area;
 use crate::store::session::Entry;
 use crate::store::trace::{Event, Header};
 use crate::util::disk;
@@ -66,7 +67,8 @@ impl Run<'_> {
         if files.is_empty() {
             return;
         }
-        match disk::blocking(|| self.shared.kept_files.keep(self.access.run_id(), files)) {
+        let area = if self.request.background.is_some() { Area::BackgroundFiles } else { Area::Files };
+        match disk::blocking(|| KeptFiles::new(&self.shared.store, area).keep(self.access.run_id(), files)) {
             Ok(files) => report.files = files,
             Err(error) => report
                 .notes
