@@ -73,9 +73,12 @@ test("a server that hangs hides no other, and one that worked and then failed sa
     [],
     "these wait for `stuck`",
   );
-  await tab
-    .field("Script")
-    .fill("await servers.fragile.die({}).catch(() => {});\nawait servers.fragile.echo({});");
+  await tab.field("Script").fill("await servers.fragile.die({}).catch(() => 'gone');");
+  await tab.button("Run").click();
+  await tab.sees(".result", "gone");
+  await tab.refresh();
+  await tab.sees(".server", /fragile.*exited or hung up/);
+  await tab.field("Script").fill("await servers.fragile.echo({});");
   await tab.button("Run").click();
   await tab.sees(".result .failure");
   await tab.refresh();

@@ -329,3 +329,19 @@ fn runs_are_listed_with_those_of_a_stdio_server_and_their_traces_replay() {
         }
     }
 }
+
+#[test]
+fn the_calls_of_a_run_that_is_too_large_to_keep_still_open() {
+    let scene = Scene::new(json!({}));
+    let site = Site::open(scene.server());
+    let code = "for (let n = 0; n < 9; n++) await servers.up.count({text: 'x'.repeat(4e6)});
+        await servers.up.write({record: 'last\\u200b'})";
+    let id = site.execute(code)["id"].take();
+    let run = site.run_when("", id.as_str().unwrap(), "done");
+    assert_eq!((&run["has_trace"], run["calls"].as_array().unwrap().len()), (&json!(false), 10));
+    let arguments = |number: u8| {
+        site.get(&format!("/runs/{}/calls/{number}", id.as_str().unwrap())).json()["arguments_text"].take()
+    };
+    assert_all(arguments(9).as_str().unwrap(), &["too large to keep whole"]);
+    assert_all(arguments(10).as_str().unwrap(), &["last\\u200b"]);
+}

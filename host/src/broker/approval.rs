@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::Access;
 use crate::tool::{Approval, ApprovalRequest, Failure, FailureKind};
-use crate::util::text::{clip, escape_controls};
+use crate::util::text::{clip, escape_controls, escape_json_controls};
 use crate::util::units;
 use crate::world::CallId;
 
@@ -99,8 +99,8 @@ pub(crate) fn question(name: &str, arguments: &Value) -> String {
         let value = value.to_string();
         let size = (value.len() > MAX_SHOWN_VALUE_BYTES)
             .then(|| format!(" ({} in all)", units::show_size(value.len())));
-        let key = clip(key, 100).escape_debug().to_string();
-        lines.push(format!("  {key}: {}{}", clip(&value, MAX_SHOWN_VALUE_BYTES), size.unwrap_or_default()));
+        let (key, start) = (clip(key, 100).escape_debug().to_string(), clip(&value, MAX_SHOWN_VALUE_BYTES));
+        lines.push(format!("  {key}: {}{}", escape_json_controls(&start), size.unwrap_or_default()));
     }
     if arguments.len() > MAX_SHOWN_ARGUMENTS {
         lines.push(format!(

@@ -95,12 +95,15 @@ impl History {
 impl Watch {
     pub fn follow(&self, header_line: Arc<str>, journal: &Journal) {
         if let Some(run) = lock(&self.history.state).under_way.get_mut(&self.id) {
+            journal.keep_an_outline();
             run.journal = Some((header_line, journal.clone()));
         }
     }
 
     pub fn finish(&self, report: &Report) {
-        let Some(stored) = self.take().map(|run| Stored::finished(&run.record, report, run.stored.is_some()))
+        let Some(stored) = self
+            .take()
+            .map(|run| Stored::finished(&run.record, run.journal.as_ref(), report, run.stored.is_some()))
         else {
             return;
         };
@@ -114,7 +117,9 @@ impl Watch {
 
     /// Blocks until it is safe.
     pub fn finish_now(&self, report: &Report) -> std::io::Result<()> {
-        self.take().map_or(Ok(()), |run| self.history.store_now(&Stored::finished(&run.record, report, true)))
+        self.take().map_or(Ok(()), |run| {
+            self.history.store_now(&Stored::finished(&run.record, run.journal.as_ref(), report, true))
+        })
     }
 
     /// Blocks.

@@ -68,8 +68,11 @@ impl RunRecord {
     /// The record of a run in the record folder, which was written from `at` until `until`.
     pub fn of_trace(trace: &Trace, id: &str, at: Timestamp, until: Timestamp) -> Self {
         let mut report = trace.report();
-        (report.id, report.usage.duration_ms) =
-            (id.to_owned(), until.duration_since(at).as_secs_f64().max(0.0) * 1000.0);
+        let last_call_ms = report.calls.iter().map(|call| call.end_us).max().unwrap_or(0) as f64 / 1000.0;
+        // A file that a person named does not say when its run began.
+        let duration_ms =
+            if until > at { until.duration_since(at).as_secs_f64() * 1000.0 } else { last_call_ms };
+        (report.id, report.usage.duration_ms) = (id.to_owned(), duration_ms);
         let mut record = Self::started(id, trace.header.user.as_deref(), at, trace.language(), trace.code())
             .ended(&report);
         record.has_trace = trace.is_finished();
@@ -113,10 +116,17 @@ impl RunSummary {
 }
 
 impl Stored {
-    pub fn finished(started: &RunRecord, report: &Report, had_live_record: bool) -> Self {
+    pub fn finished(
+        started: &RunRecord,
+        journal: Option<&(Arc<str>, Journal)>,
+        report: &Report,
+        had_live_record: bool,
+    ) -> Self {
         let mut record = started.clone().ended(report);
         let parts = report.trace.as_ref().map_or(&[][..], |trace| &trace.0);
+        let outline: Arc<str> = if parts.is_empty() { so_far(journal).into() } else { Arc::default() };
         let kept = match parts {
+            [] => vec![&outline],
             [header, earlier @ .., own]
                 if earlier.iter().map(|part| part.len()).sum::<usize>() > MAX_EARLIER_BYTES =>
             {
@@ -135,9 +145,7 @@ impl Stored {
         waiting: Option<Waiting>,
     ) -> Self {
         let mut record = started.clone();
-        let text = journal
-            .and_then(|(header, journal)| Some(format!("{header}{}", journal.copy()?)))
-            .unwrap_or_default();
+        let text = so_far(journal);
         let summary = &mut record.summary;
         if let Ok(trace) = Trace::parse_unfinished(&text) {
             summary.count_calls(&trace.report());
@@ -169,6 +177,10 @@ impl Stored {
     pub fn bytes(&self) -> usize {
         self.summary.len() + self.whole.len()
     }
+}
+
+fn so_far(journal: Option<&(Arc<str>, Journal)>) -> String {
+    journal.and_then(|(header, journal)| Some(format!("{header}{}", journal.so_far()?))).unwrap_or_default()
 }
 
 pub(super) fn live_name(id: &str) -> String {

@@ -73,7 +73,7 @@ impl Provider {
                     ErrorKind::ImmatureSignature => "it is not valid yet",
                     ErrorKind::InvalidAudience => "it is for another audience",
                     ErrorKind::InvalidIssuer => "it is from another issuer",
-                    ErrorKind::MissingRequiredClaim(_) => "it lacks `exp`, `iss` or `aud`",
+                    ErrorKind::MissingRequiredClaim(_) => "it lacks `iss`, `aud`, or a whole number as `exp`",
                     _ => reason,
                 },
             };

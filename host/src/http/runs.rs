@@ -15,7 +15,7 @@ use wasm_exec::{Executor, RecordedCall, RunFilter, RunRecord, RunStatus, RunSumm
 
 use super::recorded::place_in_order;
 use super::{App, Problem, approvals};
-use crate::util::text::clip;
+use crate::util::text::{clip, escape_json_controls};
 use crate::util::units::parse_duration;
 
 const MAX_LISTED_MESSAGE_BYTES: usize = 300;
@@ -106,8 +106,9 @@ pub(super) async fn call(
         Problem::new(StatusCode::NOT_FOUND, "that run has no such call, or its trace was too large to keep")
     })?;
     let mut whole = in_brief(&call, record.summary.status != RunStatus::Done);
-    whole["arguments_text"] = format!("{:#}", call.arguments).into();
-    whole["result_text"] = call.result.as_ref().map(|result| format!("{result:#}")).into();
+    whole["arguments_text"] = escape_json_controls(&format!("{:#}", call.arguments)).into();
+    whole["result_text"] =
+        call.result.as_ref().map(|result| escape_json_controls(&format!("{result:#}")).into_owned()).into();
     (whole["arguments"], whole["result"], whole["message"]) =
         (json!(call.arguments), json!(call.result), call.message.into());
     Ok(Json(whole))
@@ -198,7 +199,7 @@ fn in_brief(call: &RecordedCall, is_running: bool) -> Value {
         "read_only": call.read_only,
         "start_us": record.start_us,
         "end_us": record.end_us,
-        "arguments_start": record.arguments,
+        "arguments_start": escape_json_controls(&record.arguments),
         "message": call.message.as_ref().filter(|_| state != "pending").map(|message| clip(message, MAX_LISTED_MESSAGE_BYTES)),
     })
 }

@@ -3,6 +3,7 @@
 //! One format serves traces and sessions. `docs/replay.md` describes it.
 
 mod calls;
+mod outline;
 mod recording;
 mod report;
 mod servers;

@@ -5,6 +5,7 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
+use super::outline::abridge;
 use crate::report::RunError;
 use crate::store::trace::Event;
 use crate::util::sync::lock;
@@ -23,6 +24,9 @@ struct Sinks {
     /// Dropped for good once it would pass `max_copy_bytes`.
     copy: Option<String>,
     max_copy_bytes: usize,
+    /// Takes the place of a copy that is dropped, if `wants_outline`. It may grow as much again.
+    outline: Option<String>,
+    wants_outline: bool,
     failure: Option<RunError>,
 }
 
@@ -46,14 +50,14 @@ impl Journal {
             file: file.transpose()?,
             copy: max_copy_bytes.map(|_| String::new()),
             max_copy_bytes: max_copy_bytes.unwrap_or(0),
-            failure: None,
+            ..Sinks::default()
         }))))
     }
 
     /// `event` is called only if something still takes events.
     pub fn write(&self, event: impl FnOnce() -> Event) {
         let sinks = &mut *lock(&self.0);
-        if sinks.file.is_none() && sinks.copy.is_none() {
+        if sinks.file.is_none() && sinks.copy.is_none() && sinks.outline.is_none() {
             return;
         }
         let event = event();
@@ -73,8 +77,12 @@ impl Journal {
         match &mut sinks.copy {
             _ if matches!(event, Event::Tools(_)) => {}
             Some(copy) if copy.len() + line.len() <= sinks.max_copy_bytes => copy.push_str(&line),
-            _ => sinks.copy = None,
+            _ => sinks.add_to_outline(event),
         }
+    }
+
+    pub fn keep_an_outline(&self) {
+        lock(&self.0).wants_outline = true;
     }
 
     pub fn has_file(&self) -> bool {
@@ -87,7 +95,7 @@ impl Journal {
     }
 
     pub fn held_bytes(&self) -> usize {
-        lock(&self.0).copy.as_ref().map_or(0, String::len)
+        lock(&self.0).so_far().map_or(0, String::len)
     }
 
     /// For a run that is paused, whose outstanding calls have not really been given up.
@@ -101,12 +109,27 @@ impl Journal {
         }
     }
 
-    pub fn copy(&self) -> Option<String> {
-        lock(&self.0).copy.clone()
+    /// The copy, or else its outline.
+    pub fn so_far(&self) -> Option<String> {
+        lock(&self.0).so_far().cloned()
     }
 
     pub fn take_copy(&self) -> Option<Arc<str>> {
         lock(&self.0).copy.take().map(Into::into)
+    }
+}
+
+impl Sinks {
+    fn so_far(&self) -> Option<&String> {
+        self.copy.as_ref().or(self.outline.as_ref())
+    }
+
+    fn add_to_outline(&mut self, event: Event) {
+        let kept = self.copy.take().or(self.outline.take());
+        self.outline = kept.filter(|kept| self.wants_outline && kept.len() / 2 < self.max_copy_bytes);
+        if let Some(outline) = &mut self.outline {
+            outline.extend(abridge(event).as_ref().map(Event::to_line));
+        }
     }
 }
 

@@ -2,8 +2,10 @@
 
 use std::borrow::Cow;
 use std::path::Path;
+use std::sync::LazyLock;
 
 use anyhow::{Context, ensure};
+use regex::{Captures, Regex};
 
 /// Reads a file as editors save it: UTF-8, or whatever its byte order mark says.
 pub(crate) fn read_file(path: &Path) -> anyhow::Result<String> {
@@ -33,12 +35,13 @@ pub(crate) fn escape_controls(text: &str) -> Cow<'_, str> {
     Cow::Owned(escaped)
 }
 
-/// The same for JSON text, which keeps its meaning. A serialiser escapes only the ASCII controls.
+/// The same for JSON text, which keeps its meaning, and also for what cannot be seen. A serialiser escapes only ASCII controls.
 pub(crate) fn escape_json_controls(json: &str) -> Cow<'_, str> {
-    if !json.contains(is_unsafe) {
-        return Cow::Borrowed(json);
-    }
-    json.chars().map(|c| if is_unsafe(c) { format!("\\u{:04x}", u32::from(c)) } else { c.into() }).collect()
+    static UNSEEN: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"[\x7f-\x9f\p{Default_Ignorable_Code_Point}]").expect("it is valid"));
+    UNSEEN.replace_all(json, |found: &Captures| {
+        found[0].encode_utf16().map(|unit| format!("\\u{unit:04x}")).collect::<String>()
+    })
 }
 
 fn is_unsafe(c: char) -> bool {
@@ -61,6 +64,11 @@ mod tests {
     #[test]
     fn escapes_what_a_terminal_would_obey() {
         assert_eq!(escape_controls("a\x1b[2J\rb\u{9b}\r\n\té"), "a\\u{1b}[2J\\rb\\u{9b}\n\té");
+    }
+
+    #[test]
+    fn spells_out_in_json_what_cannot_be_seen() {
+        assert_eq!(escape_json_controls("\"é\u{200b}\u{202e}\u{e0041}\""), r#""é\u200b\u202e\udb40\udc41""#);
     }
 
     #[test]

@@ -73,7 +73,10 @@ export function callList(runPath) {
     );
     patch(rows, [
       ...blocks.map((_, index) => /** @type {Part} */ ([index, () => h("div")])),
-      !shown.length && ["none", () => h("p", "muted", "No call matches.")],
+      !shown.length && [
+        "none",
+        () => h("p", "muted", "No call matches, by its name or the start of its arguments or error."),
+      ],
     ]);
     for (const [index, block] of blocks.entries()) patch(rows.children[index], block);
   }

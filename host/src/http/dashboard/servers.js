@@ -10,7 +10,7 @@ import { count, facts } from "./format.js";
  * @property {string} name
  * @property {number} tools
  * @property {string | null} problem
- * @property {{state: string, stderr: string, skipped_tools: string[]}} status
+ * @property {{state: string, error?: string | null, stderr: string, skipped_tools: string[]}} status
  * @property {boolean} per_user
  * @property {boolean} can_log_in
  */
@@ -28,9 +28,10 @@ export function serverCard({ name, tools, problem, status, per_user, can_log_in 
     h("strong", {}, h("span", `dot ${colour}`), name),
     h("span", "muted", facts(count(tools, "tool"), status.state, per_user && "your own")),
   );
-  const lastWords = problem && !problem.includes(status.stderr.trim()) && status.stderr.trim();
+  const trouble = problem ?? status.error;
+  const lastWords = trouble && !trouble.includes(status.stderr.trim()) && status.stderr.trim();
   // A model is told where to send its user, who is here already.
-  const reason = can_log_in ? problem?.replace(/; ask the user to .*/, "") : problem;
+  const reason = can_log_in ? trouble?.replace(/; ask the user to .*/, "") : trouble;
   const reasons = [reason, lastWords, ...status.skipped_tools].filter(Boolean).join("\n");
   return h(
     "section",

@@ -34,12 +34,18 @@ function colour(line, language) {
  */
 export function source(code, language, { numbered = false, failedLine } = {}) {
   const lines = code.trimEnd().split(/\r?\n/);
+  const shownCount = Math.max(MAX_COLOURED_LINES, failedLine ?? 0);
   const shown = lines
-    .slice(0, MAX_COLOURED_LINES)
+    .slice(0, shownCount)
     .map((line, index) =>
-      h("span", index + 1 === failedLine ? "line failed" : "line", colour(line, language), "\n"),
+      h(
+        "span",
+        index + 1 === failedLine ? "line failed" : "line",
+        index < MAX_COLOURED_LINES ? colour(line, language) : line,
+        "\n",
+      ),
     );
-  const rest = lines.slice(MAX_COLOURED_LINES).join("\n");
+  const rest = lines.slice(shownCount).join("\n");
   const element = h("pre", { className: numbered ? "code numbered" : "code", tabIndex: 0 }, shown, rest);
   const failed = element.querySelector(".failed");
   if (failed instanceof HTMLElement) {

@@ -177,6 +177,9 @@ impl Upstream {
         let (state, running, error) = match (&life.phase, &self.config.transport) {
             (_, Transport::Broken(why)) => (State::Failed, None, Some(why.clone())),
             (Phase::Ready(running), _) if running.connection.is_open() => (State::Ready, Some(running), None),
+            (Phase::Ready(_), _) if life.link.as_ref().is_some_and(|link| link.is_closed()) => {
+                (State::Idle, None, Some("it exited or hung up; the next call starts it again".into()))
+            }
             (Phase::Idle | Phase::Ready(_), _) => (State::Idle, None, None),
             (Phase::Starting(_), _) => (State::Starting, None, None),
             (Phase::Failed { failure, .. }, _) => (State::Failed, None, Some(failure.message.clone())),
