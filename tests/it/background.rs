@@ -288,7 +288,7 @@ fn a_run_is_woken_before_its_sleep_ends() {
 
 #[test]
 fn a_run_that_polls_makes_room_for_others() {
-    let scene = Scene::new(json!({"limits": {"maxRuns": 2}}));
+    let scene = Scene::new(json!({"limits": {"maxRuns": 2, "timeout": "1s"}}));
     let site = Site::open(scene.server());
     site.submit(
         "",
@@ -296,6 +296,17 @@ fn a_run_that_polls_makes_room_for_others() {
     );
     until(|| !scene.writes().is_empty());
     assert_eq!(site.run_when("", &site.submit("", "6 * 7"), "done")["report"]["value"], 42);
+}
+
+#[test]
+fn a_short_run_keeps_its_place_through_its_sleeps() {
+    let scene = Scene::new(json!({"limits": {"maxRuns": 2}}));
+    let site = Site::open(scene.server());
+    let code = "for (let n = 0; n < 10; n++) await new Promise((wake) => setTimeout(wake, 200)); await servers.up.write({record: 1})";
+    site.submit("", &format!("await servers.up.write({{record: 0}}); {code}"));
+    until(|| !scene.writes().is_empty());
+    site.run_when("", &site.submit("", "await servers.up.write({record: 2})"), "done");
+    assert_eq!(scene.writes(), [0, 1, 2]);
 }
 
 #[test]

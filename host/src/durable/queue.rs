@@ -3,7 +3,6 @@
 use std::collections::{HashMap, VecDeque};
 use std::io;
 use std::sync::Mutex;
-use std::sync::atomic::AtomicBool;
 use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
@@ -29,8 +28,8 @@ pub(crate) struct Queue {
     /// Timers that this process has set for the present, so that it need not find them in the store.
     set_here: Mutex<VecDeque<Timer>>,
     pub news: Notify,
-    /// A run that is due has no place here, so those that only sleep should make room.
-    pub is_crowded: AtomicBool,
+    /// Set while a run that is due has no place here. One that has stayed this long makes room when it next sleeps.
+    pub max_stay: Mutex<Option<Duration>>,
     /// Each owner's runs that are not over, as last counted and since submitted.
     counts: Mutex<HashMap<String, (Instant, usize)>>,
 }
@@ -60,7 +59,7 @@ impl Queue {
             signals: store.collection(Area::Signals),
             set_here: Mutex::default(),
             news: Notify::new(),
-            is_crowded: AtomicBool::default(),
+            max_stay: Mutex::default(),
             counts: Mutex::default(),
         }
     }

@@ -178,7 +178,8 @@ impl DurableWorld {
         let is_far = |deadline: Micros| {
             Duration::from_micros(deadline.saturating_sub(self.live.begin(0))) >= min_pause
         };
-        let has_had_its_turn = self.run.queue.is_crowded.load(Ordering::Relaxed) && self.waited >= min_pause;
+        let has_had_its_turn =
+            lock(&self.run.queue.max_stay).is_some_and(|max_stay| self.waited >= max_stay.max(min_pause));
         let is_long =
             self.run.draining.is_cancelled() || has_had_its_turn || until.deadline().is_none_or(is_far);
         is_long && self.live.is_idle(lock(&self.run.asking_for).is_some(), until.takes_answers())

@@ -2,7 +2,6 @@
 
 use std::collections::{HashMap, VecDeque};
 use std::io;
-use std::sync::atomic::Ordering;
 use std::sync::{Arc, Mutex, Weak};
 use std::time::{Duration, Instant};
 
@@ -83,7 +82,9 @@ pub(super) async fn run(shared: Weak<Shared>, queue: Arc<Queue>, history: Arc<Hi
                 (timer.id, was_made.unwrap_or(false))
             }));
         }
-        queue.is_crowded.store(schedule.due.iter().any(|timer| schedule.is_free(timer)), Ordering::Relaxed);
+        // Its own timers go on while it queues again, so each first gets as long as an ordinary run would.
+        let is_crowded = schedule.due.iter().any(|timer| schedule.is_free(timer));
+        *lock(&queue.max_stay) = is_crowded.then(|| service.executor().limits().timeout());
     }
 }
 
