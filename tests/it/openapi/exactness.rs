@@ -146,6 +146,18 @@ fn a_script_keeps_its_json_type_its_range_and_its_paging() {
 }
 
 #[test]
+fn masking_leaves_an_archive_whole() {
+    let api = api_with(json!({}));
+    let servers = json!({"api": {"openapi": "api.yaml"}, "web": {"fetch": api.origin}});
+    api.configure(servers, json!({"policy": {"mask": ["email"]}}));
+    let archive = BASE64_STANDARD.encode("\0\0 ada@example.com");
+    let query = json!({"base64": archive, "Content-Type": "application/x-tar"});
+    assert_eq!(api.value(&format!("await servers.api.read({{query: {query}}})"))["base64"], archive);
+    let fetched = format!("await fetch('{}/reply?' + new URLSearchParams({query}))", api.origin);
+    assert_eq!(api.value(&format!("btoa(await ({fetched}).text())")), archive);
+}
+
+#[test]
 fn a_get_that_changes_things_is_a_write() {
     let api = api_with(json!({}));
     let code = "await servers.api.GET_Terminate({query: {times: 1, status: 503}})";

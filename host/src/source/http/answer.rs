@@ -47,7 +47,7 @@ impl Answer {
         Ok(Self { status, headers, url, body, follows_a_write: false, hint: None })
     }
 
-    /// The body as it came: text if it is UTF-8, or else base64.
+    /// The body as it came: text if it is that, in UTF-8, or else base64.
     pub fn into_exact_result(self, is_error: bool) -> Value {
         let (mut result, media_type) = (self.envelope(is_error), self.media_type_name());
         let as_blob = |bytes: &[u8]| {
@@ -59,7 +59,7 @@ impl Answer {
         };
         let block = match str::from_utf8(&self.body) {
             Ok("") => return result,
-            Ok(text) if self.encoding().is_none_or(Encoding::is_ascii_compatible) => {
+            Ok(text) if !text.contains('\0') && self.encoding().is_none_or(Encoding::is_ascii_compatible) => {
                 json!({"type": "text", "text": text})
             }
             _ => as_blob(&self.body),
@@ -150,6 +150,7 @@ impl Answer {
             Some(encoding) if encoding != UTF_8 && (is_called_text || !encoding.is_ascii_compatible()) => {
                 Some(encoding)
             }
+            _ if !is_called_text && self.body.contains(&0) => None,
             _ if str::from_utf8(&self.body).is_ok() => Some(UTF_8),
             _ => is_called_text.then_some(WINDOWS_1252),
         }

@@ -26,6 +26,7 @@ pub(super) fn bodies<'a>(document: &Value, request_body: &'a Value) -> Content<'
     let mut bodies = content_of(request_body);
     let takes_anything =
         matches!(bodies[..], [("*/*", media)] if media["schema"].as_object().is_none_or(Map::is_empty));
+    let has_choice = bodies.len() > 1;
     for (media_type, media) in &mut bodies {
         let parts = parts(document, &media["schema"]);
         let is_file = parts.iter().copied().all(is_binary);
@@ -35,7 +36,10 @@ pub(super) fn bodies<'a>(document: &Value, request_body: &'a Value) -> Content<'
             // It does not name the field, so the usual name is taken.
             Medium::Multipart if is_file => *media = &UPLOAD,
             // Swagger has one schema for all of a body's types.
-            _ if *media_type == JSON_PATCH && parts.iter().all(|part| part["type"] != "array") => {
+            _ if has_choice
+                && *media_type == JSON_PATCH
+                && parts.iter().all(|part| part["type"] != "array") =>
+            {
                 *media = &PATCH_STEPS;
             }
             _ => {}
