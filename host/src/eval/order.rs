@@ -22,7 +22,7 @@ struct Write<'a> {
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Clue<'a> {
     Name(&'a Value),
-    /// Any argument's, which counts between different tools.
+    /// Any argument's, which counts between different tools if one is given nothing that the other is not.
     Text(&'a str),
     /// A path or URL that holds the one that is named.
     Parent(&'a str),
@@ -56,8 +56,9 @@ pub(super) fn swapped<'a>(calls: &'a [Exchange], recording: &Recording) -> Optio
         };
         let alike = clues.iter().find_map(|&clue| match clue {
             Clue::Name(_) => swapped_by(clue).find(|other| !write.differs_from(other)),
-            Clue::Text(_) => swapped_by(clue)
-                .find(|other| other.call.tool != write.call.tool && !write.differs_from(other)),
+            Clue::Text(_) => swapped_by(clue).find(|other| {
+                other.call.tool != write.call.tool && (write.is_part_of(other) || other.is_part_of(write))
+            }),
             Clue::Parent(_) => None,
         });
         if let Some(other) = alike.or_else(|| clues.iter().filter_map(holding).flat_map(swapped_by).next()) {
@@ -87,6 +88,15 @@ impl<'a> Write<'a> {
             path.trim_end_matches('/').match_indices('/').map(|(end, _)| Clue::Parent(&path[..end]))
         });
         self.names.values().map(|name| Clue::Name(name)).chain(texts).chain(parents).collect()
+    }
+
+    fn is_part_of(&self, other: &Self) -> bool {
+        self.call
+            .arguments
+            .as_object()
+            .into_iter()
+            .flatten()
+            .all(|(key, value)| other.call.arguments[key] == *value)
     }
 
     /// As two issues of one project do. A name that is the source of one and the destination of the other links them.

@@ -14,9 +14,13 @@ const WRONG: &str = "await servers.test.write({record: {id: 2, note: 'paid'}});"
 
 fn recorded(code: &[&str], case: Value) -> Project {
     let project = Project::new(json!({}));
-    add_case(&project, "task.js", &code.concat(), case);
-    project.cli(&["eval", "suite", "--record"]).exits(0);
+    record(&project, code, case);
     project
+}
+
+fn record(project: &Project, code: &[&str], case: Value) {
+    add_case(project, "task.js", &code.concat(), case);
+    project.cli(&["eval", "suite", "--record"]).exits(0);
 }
 
 fn expecting_the_write() -> Value {
@@ -353,6 +357,20 @@ fn a_write_about_what_another_holds_is_about_one_thing() {
         &project,
         &[],
         &[(&[&folder, &beside, &inside], "pass"), (&[&inside, &folder, &beside], "inconclusive")],
+    );
+}
+
+#[test]
+fn different_tools_are_about_one_thing_if_one_is_given_part_of_what_the_other_is() {
+    let ledger = crate::support::Ledger::new(json!({}));
+    let [pay, about_it, other] =
+        ["pay({key: 'a', memo: 'm'})", "note({memo: 'm'})", "note({memo: 'm', to: 'b'})"]
+            .map(|call| format!("await servers.up.{call};"));
+    record(&ledger.0, &[&pay, &about_it, &other], json!({}));
+    assert_outcomes(
+        &ledger.0,
+        &[],
+        &[(&[&other, &pay, &about_it], "pass"), (&[&about_it, &pay, &other], "inconclusive")],
     );
 }
 
