@@ -88,6 +88,11 @@ fn with_hints(error: anyhow::Error) -> anyhow::Error {
     {
         lines.push(format!("hint: a package must have a wheel for Python {PYTHON_VERSION} in the registry"));
     }
+    if said.contains("requires a different Python") {
+        lines.push(
+            "hint: an old pip judges by its own Python, not the sandbox's; upgrade it, or install uv".into(),
+        );
+    }
     let is_named = |(name, _): &(&str, &str)| NATIVE_PACKAGES.contains(name) && said.contains(name);
     for built_in in cpython::packages().filter(is_named).map(pin) {
         lines.push(format!("hint: {built_in} is built in, and comes in that one version only"));
