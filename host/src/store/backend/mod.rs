@@ -119,6 +119,7 @@ pub(crate) struct Listed {
 }
 
 /// At most `calls` in any stretch of `period`, for all who use this name.
+#[cfg_attr(not(feature = "postgres"), expect(dead_code, reason = "only a shared store counts them"))]
 pub(crate) struct Allowance {
     pub name: String,
     pub calls: usize,
