@@ -13,6 +13,12 @@ fn kill(mut site: Site) {
     exit_of(&mut site.child);
 }
 
+/// A run shows as waiting from when it asks, a moment before it gives up its instance.
+fn when_paused(site: &Site, id: &str) -> Value {
+    until(|| site.get(&format!("/runs/{id}")).json()["waiting"].is_object());
+    site.run_when("", id, "waiting")
+}
+
 fn journal_in(ledger: &Ledger) -> std::path::PathBuf {
     let files =
         walkdir::WalkDir::new(ledger.0.path("home/data")).into_iter().map(|entry| entry.unwrap().into_path());
@@ -254,7 +260,7 @@ fn a_run_that_cannot_be_brought_back_still_reports_its_writes() {
     let code =
         "for (let key = 0; key < 3; key++) await servers.up.pay({key}); await servers.up.note({key: 9})";
     let id = site.submit("", code);
-    site.run_when("", &id, "waiting");
+    let run = when_paused(&site, &id);
     drop(site);
 
     // As a script does that no longer finds its package, and gives up quietly.
@@ -262,7 +268,7 @@ fn a_run_that_cannot_be_brought_back_still_reports_its_writes() {
     let changed = std::fs::read_to_string(&journal).unwrap().replace(code, "await servers.up.pay({key: 0})");
     std::fs::write(journal, changed).unwrap();
     let site = Site::open(ledger.0.command(&["serve"]));
-    assert_eq!(answer(&site, "", &site.run_when("", &id, "waiting"), true), 200);
+    answer(&site, "", &run, true);
     let report = site.run_when("", &id, "done")["report"].take();
     assert_has(report["error"]["message"].as_str().unwrap(), "cannot be brought back");
     let made: Vec<_> = report["calls"].as_array().unwrap().iter().map(|call| call["ok"] == true).collect();
@@ -330,9 +336,9 @@ fn an_open_file_that_cannot_be_found_again_is_named() {
     let code = "const fs = require('fs'), file = fs.openSync('/data/log', 'w'); fs.writeSync(file, 'a');
         await servers.up.write({}); fs.writeSync(file, 'b')";
     let id = site.submit("", code);
-    until(|| site.get(&format!("/runs/{id}")).json()["waiting"].is_object());
+    let run = when_paused(&site, &id);
     std::fs::rename(scene.path("data/log"), scene.path("data/log.1")).unwrap();
-    assert_eq!(answer(&site, "", &site.run_when("", &id, "waiting"), true), 200);
+    assert_eq!(answer(&site, "", &run, true), 200);
     assert_has(
         &site.run_when("", &id, "done")["report"]["error"].to_string(),
         "`/data/log` was removed or replaced",
