@@ -21,6 +21,8 @@ const FIRST_BACKOFF: Duration = Duration::from_millis(500);
 /// An endpoint that asks for a longer wait is out of quota, not busy.
 const MAX_BACKOFF: Duration = Duration::from_mins(1);
 const REQUEST_TIMEOUT: Duration = Duration::from_mins(5);
+/// Many servers close an idle connection after five seconds, and a request that crossed with that would fail.
+const IDLE_TIMEOUT: Duration = Duration::from_secs(4);
 /// An endpoint that streams without end would otherwise fill our memory.
 const MAX_RESPONSE_BYTES: usize = 16 << 20;
 
@@ -63,7 +65,10 @@ impl Model {
         endpoint.set_path(&format!("{}/chat/completions", endpoint.path().trim_end_matches('/')));
 
         crate::util::tls::install_tls();
-        let mut client = Client::builder().timeout(REQUEST_TIMEOUT).redirect(redirect::Policy::none());
+        let mut client = Client::builder()
+            .timeout(REQUEST_TIMEOUT)
+            .pool_idle_timeout(IDLE_TIMEOUT)
+            .redirect(redirect::Policy::none());
         if endpoint.scheme() == "http" {
             client = client.tls_certs_only([]);
         }
