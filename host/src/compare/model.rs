@@ -11,6 +11,7 @@ use url::Url;
 use wasm_exec::{Secret, Tool};
 
 use super::attempt::Tokens;
+use crate::util::http_client;
 use crate::util::retry_after::retry_after;
 use crate::util::text::clip;
 
@@ -21,8 +22,6 @@ const FIRST_BACKOFF: Duration = Duration::from_millis(500);
 /// An endpoint that asks for a longer wait is out of quota, not busy.
 const MAX_BACKOFF: Duration = Duration::from_mins(1);
 const REQUEST_TIMEOUT: Duration = Duration::from_mins(5);
-/// Many servers close an idle connection after five seconds, and a request that crossed with that would fail.
-const IDLE_TIMEOUT: Duration = Duration::from_secs(4);
 /// An endpoint that streams without end would otherwise fill our memory.
 const MAX_RESPONSE_BYTES: usize = 16 << 20;
 
@@ -64,14 +63,8 @@ impl Model {
         ensure!(matches!(endpoint.scheme(), "http" | "https"), not_a_url);
         endpoint.set_path(&format!("{}/chat/completions", endpoint.path().trim_end_matches('/')));
 
-        crate::util::tls::install_tls();
-        let mut client = Client::builder()
-            .timeout(REQUEST_TIMEOUT)
-            .pool_idle_timeout(IDLE_TIMEOUT)
-            .redirect(redirect::Policy::none());
-        if endpoint.scheme() == "http" {
-            client = client.tls_certs_only([]);
-        }
+        let client =
+            http_client::builder_for(&endpoint).timeout(REQUEST_TIMEOUT).redirect(redirect::Policy::none());
         let name = variable("OPENAI_MODEL").unwrap_or_else(|| DEFAULT_MODEL.to_owned());
         let settings =
             crate::util::json::parse(variable("OPENAI_EXTRA_BODY").as_deref().unwrap_or("{}").as_bytes())

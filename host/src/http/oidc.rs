@@ -170,8 +170,6 @@ pub(super) fn client_for(url: &str) -> anyhow::Result<reqwest::Client> {
     let url = Url::parse(url)?;
     let is_local = matches!(url.host_str(), Some("localhost" | "127.0.0.1" | "[::1]"));
     ensure!(url.scheme() == "https" || is_local, "its addresses must start with `https://`");
-    crate::util::tls::install_tls();
-    let builder = reqwest::Client::builder().timeout(FETCH_TIMEOUT).https_only(!is_local);
-    let builder = if url.scheme() == "http" { builder.tls_certs_only([]) } else { builder };
+    let builder = crate::util::http_client::builder_for(&url).timeout(FETCH_TIMEOUT).https_only(!is_local);
     Ok(if is_local { builder.no_proxy() } else { builder }.build()?)
 }

@@ -15,13 +15,9 @@ use url::{Host, Url};
 use super::unavailable;
 use crate::config::Remote;
 use crate::tool::Failure;
-use crate::util::tls::install_tls;
+use crate::util::http_client;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
-
-/// Node and uvicorn close an idle connection after five seconds. A call that crossed with that
-/// would have an unknown outcome.
-const IDLE_TIMEOUT: Duration = Duration::from_secs(4);
 
 const MAX_REDIRECTS: usize = 5;
 
@@ -116,7 +112,6 @@ pub(super) fn build(builder: ClientBuilder) -> Result<Client, Failure> {
 }
 
 pub(super) fn builder_for(url: &Url) -> ClientBuilder {
-    install_tls();
     // Any other redirect would drop the body, or hand our headers to another host.
     let redirects = redirect::Policy::custom(|attempt| {
         let keeps_body =
@@ -128,17 +123,12 @@ pub(super) fn builder_for(url: &Url) -> ClientBuilder {
             attempt.stop()
         }
     });
-    let mut builder = Client::builder()
+    let builder = http_client::builder_for(url)
         .user_agent(concat!("wasm-exec/", env!("CARGO_PKG_VERSION")))
         .connect_timeout(CONNECT_TIMEOUT)
-        .pool_idle_timeout(IDLE_TIMEOUT)
         // A gateway that compresses an event stream holds its events back.
         .no_gzip()
         .redirect(redirects);
-    if url.scheme() == "http" {
-        // Saves loading the system's certificates, which a small container may not have.
-        builder = builder.tls_certs_only([]);
-    }
     // A proxy would be handed our credentials, and would look for the server on its own machine.
     if is_loopback(url) { builder.no_proxy() } else { builder }
 }

@@ -6,6 +6,8 @@ pub(crate) mod allocator;
 pub(crate) mod diff;
 pub(crate) mod disk;
 pub(crate) mod document;
+#[cfg(feature = "mcp")]
+pub(crate) mod http_client;
 pub(crate) mod json;
 pub(crate) mod lenient_json;
 pub(crate) mod owner;
