@@ -42,7 +42,7 @@ impl Answer {
         let mut body = read_body(response, max_bytes).await?.ok_or_else(|| too_large(max_bytes))?;
         if let Some(compression) = headers.remove(CONTENT_ENCODING).filter(|_| !body.is_empty()) {
             headers.remove(CONTENT_LENGTH);
-            body = decompress(&String::from_utf8_lossy(compression.as_bytes()), &body, max_bytes)?;
+            body = decompress(&String::from_utf8_lossy(compression.as_bytes()), body, max_bytes)?;
         }
         Ok(Self { status, headers, url, body, follows_a_write: false, hint: None })
     }
@@ -50,19 +50,19 @@ impl Answer {
     /// The body as it came: text if it is that, in UTF-8, or else base64.
     pub fn into_exact_result(self, is_error: bool) -> Value {
         let (mut result, media_type) = (self.envelope(is_error), self.media_type_name());
-        let as_blob = |bytes: &[u8]| {
-            let mut resource = json!({"uri": self.url.as_str(), "mimeType": media_type, "blob": BASE64_STANDARD.encode(bytes)});
-            if let Some(charset) = self.charset_of_blob() {
-                resource["charset"] = charset.name().into();
-            }
-            json!({"type": "resource", "resource": resource})
-        };
         let block = match str::from_utf8(&self.body) {
             Ok("") => return result,
             Ok(text) if !text.contains('\0') && self.encoding().is_none_or(Encoding::is_ascii_compatible) => {
                 json!({"type": "text", "text": text})
             }
-            _ => as_blob(&self.body),
+            _ => {
+                let blob = BASE64_STANDARD.encode(&self.body);
+                let mut resource = json!({"uri": self.url.as_str(), "mimeType": media_type, "blob": blob});
+                if let Some(charset) = self.charset_of_blob() {
+                    resource["charset"] = charset.name().into();
+                }
+                json!({"type": "resource", "resource": resource})
+            }
         };
         result["content"] = vec![block].into();
         result
@@ -166,10 +166,10 @@ impl Answer {
     }
 }
 
-fn decompress(compression: &str, body: &[u8], max_bytes: usize) -> Result<Vec<u8>, Failure> {
+fn decompress(compression: &str, body: Vec<u8>, max_bytes: usize) -> Result<Vec<u8>, Failure> {
     let decoder: Box<dyn Read> = match compression.to_ascii_lowercase().as_str() {
-        "gzip" | "x-gzip" => Box::new(MultiGzDecoder::new(body)),
-        "deflate" => Box::new(ZlibDecoder::new(body)),
+        "gzip" | "x-gzip" => Box::new(MultiGzDecoder::new(&body[..])),
+        "deflate" => Box::new(ZlibDecoder::new(&body[..])),
         other if other.split(',').any(|step| COMPRESSIONS.contains(&step.trim())) => {
             return Err(unavailable(format!(
                 "answered in `{}`, though only gzip was asked for",
@@ -177,7 +177,7 @@ fn decompress(compression: &str, body: &[u8], max_bytes: usize) -> Result<Vec<u8
             )));
         }
         // Servers put all sorts of things here by mistake, such as a charset, and browsers ignore them.
-        _ => Box::new(body),
+        _ => return Ok(body),
     };
     let mut plain = Vec::new();
     let read = decoder.take((max_bytes as u64).saturating_add(1)).read_to_end(&mut plain);

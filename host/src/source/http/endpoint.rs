@@ -292,6 +292,9 @@ impl Endpoint {
             },
         );
         pairs.fold(text.to_owned(), |text, pair| {
+            if !text.contains(&pair) {
+                return text;
+            }
             let pattern =
                 regex::Regex::new(&format!(r"({start}[?&]){}(&|[^\w%.~+-]|$)", regex::escape(&pair)));
             let rest = |found: &regex::Captures| {
@@ -301,7 +304,7 @@ impl Endpoint {
                     format!("{}{}", &found[1][..found[1].len() - 1], &found[2])
                 }
             };
-            pattern.map_or(text.clone(), |pattern| pattern.replace_all(&text, rest).into_owned())
+            pattern.map(|pattern| pattern.replace_all(&text, rest).into_owned()).unwrap_or(text)
         })
     }
 }

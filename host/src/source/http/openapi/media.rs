@@ -86,10 +86,9 @@ pub(super) fn successes<'a>(document: &'a Value, operation: &'a Value) -> Vec<Co
 
 /// Documents often say `application/json` of a response that is a file or plain text.
 pub(super) fn has_structure(document: &Value, schema: &Value) -> bool {
-    let kinds = || {
-        parts(document, schema).into_iter().flat_map(|part| list(&part["type"]).iter().chain([&part["type"]]))
-    };
-    let has_properties = parts(document, schema).iter().any(|part| part.get("properties").is_some());
+    let parts = parts(document, schema);
+    let kinds = || parts.iter().flat_map(|part| list(&part["type"]).iter().chain([&part["type"]]));
+    let has_properties = parts.iter().any(|part| part.get("properties").is_some());
     (has_properties || kinds().any(|kind| kind == "object" || kind == "array"))
         && !kinds().any(|kind| kind == "string")
 }
