@@ -8,7 +8,7 @@ use wasm_exec::{Answered, Approval, Executor, PendingApproval};
 
 use super::options::ConfigArgs;
 use super::terminal;
-use crate::util::text::{escape_controls, escape_json_controls};
+use crate::util::text::{escape_controls, show_json};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -74,7 +74,7 @@ fn render(
     PendingApproval { run, call, user, tool, arguments, asked_at, .. }: &PendingApproval,
     config: &ConfigArgs,
 ) -> String {
-    let arguments = escape_json_controls(&format!("{arguments:#}")).into_owned();
+    let arguments = show_json(arguments);
     let whose = user.as_ref().map_or(String::new(), |user| format!(" for {user}"));
     format!(
         "{tool}{whose}, since {asked_at:.0}:\n{arguments}\nwasm-exec approvals approve {run}:{call}{}\n\n",

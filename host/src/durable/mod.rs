@@ -122,8 +122,12 @@ impl Activation {
         std::mem::take(&mut *lock(&self.past)).settled()
     }
 
-    pub fn deadline(&self) -> Timestamp {
+    fn deadline(&self) -> Timestamp {
         self.time_at(self.submission.script.limits.timeout_ms.saturating_mul(1000))
+    }
+
+    pub fn time_left(&self, now: Timestamp) -> Duration {
+        Duration::try_from(self.deadline().duration_since(now)).unwrap_or_default()
     }
 
     fn time_at(&self, clock: Micros) -> Timestamp {

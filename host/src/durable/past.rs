@@ -60,7 +60,8 @@ impl Past {
         }
         let end = |(id, call)| Event::Abandon { id, answer: self.leftovers.give_up(id, call).into() };
         let ends: Vec<Event> = open.into_iter().map(end).collect();
-        [self.events, ends].concat()
+        self.events.extend(ends);
+        self.events
     }
 }
 

@@ -84,14 +84,14 @@ impl Queue {
     /// The run is made once it has been woken.
     pub fn submit(&self, submission: &Submission) -> io::Result<()> {
         self.journals
-            .put(&format!("{}-{}", submission.id, submission.owner()), &to_line(submission), Put::New)
+            .put(&journal_name(&submission.id, &submission.owner()), &to_line(submission), Put::New)
             .map(drop)
     }
 
     /// Succeeds only if the run has not begun, and now never will.
     pub fn withdraw(&self, submission: &Submission) -> io::Result<()> {
         if let Claim::Held(mut log) =
-            self.journals.claim(&format!("{}-{}", submission.id, submission.owner()), false)?
+            self.journals.claim(&journal_name(&submission.id, &submission.owner()), false)?
             && log.read_from(0)? == to_line(submission)
         {
             return log.delete();
@@ -156,7 +156,7 @@ impl Queue {
     }
 
     pub fn claim(&self, Timer { id, owner, .. }: &Timer) -> io::Result<Claim> {
-        self.journals.claim(&format!("{id}-{owner}"), false)
+        self.journals.claim(&journal_name(id, owner), false)
     }
 
     /// All that stood beside the journal of a run that is over.
@@ -164,6 +164,10 @@ impl Queue {
         self.withdraw_question(id, owner)?;
         self.signals.delete_all(&self.signals.list(Names { prefix: id, ..Names::default() })?)
     }
+}
+
+fn journal_name(id: &str, owner: &str) -> String {
+    format!("{id}-{owner}")
 }
 
 /// Deals the items out by owner, in turn, and keeps the first `most`. So no owner can crowd out another.

@@ -80,7 +80,7 @@ pub(super) async fn run(shared: &Shared, request: Request, queue: Option<Session
     );
     let (mut stopper, turn) = (Stopper::new(limits.timeout(), request.cancel.clone()), shared.turns.claim());
     if let Some(stretch) = stretch {
-        let left = Duration::try_from(stretch.deadline().duration_since(origin::now())).unwrap_or_default();
+        let left = stretch.time_left(origin::now());
         // One that is past its deadline is still brought back, so that its report says how far it got.
         stopper.deadline = started + if stretch.has_run_before { left.max(MAX_CATCHING_UP) } else { left };
     }

@@ -37,7 +37,7 @@ impl Executor {
     pub(crate) async fn make_stretch(&self, run: Arc<Activation>) -> io::Result<Option<Report>> {
         let process = self.0.process.clone();
         let watch = Arc::new(process.history.begin(run.submission.record(), run.cancelled.clone()));
-        let time_left = Duration::try_from(run.deadline().duration_since(origin::now())).unwrap_or_default();
+        let time_left = run.time_left(origin::now());
         let stopping = async {
             tokio::select! {
                 () = process.closing.cancelled() => run.interrupt(),

@@ -16,8 +16,6 @@ use crate::util::units::MIB;
 /// Files and the folders above each. Empty ones cost a script nothing, and the host an inode.
 const MAX_NAMES_OF_A_RUN: usize = 2000;
 const BOUNDS: Bounds = Bounds { count: 256, bytes: 1024 * MIB as u64, age: Duration::from_hours(24) };
-/// A background run's result may be read much later, and quick runs must not push it out.
-const LASTING_BOUNDS: Bounds = Bounds { count: 2000, age: Duration::from_hours(7 * 24), ..BOUNDS };
 const MAX_BYTES_IN_MEMORY: u64 = 256 * MIB as u64;
 const MAX_STORED_FILES: usize = 20_000;
 
@@ -38,7 +36,7 @@ impl KeptFiles {
         Self {
             folder: stored.folder(),
             stored,
-            bounds: if area == Area::Files { BOUNDS } else { LASTING_BOUNDS },
+            bounds: if area == Area::Files { BOUNDS } else { Bounds::LASTING },
         }
     }
 

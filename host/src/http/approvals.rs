@@ -26,8 +26,7 @@ pub(super) fn describe(executor: &Executor, question: &PendingApproval) -> Value
     let mut described = json!(question);
     described["may_answer"] = executor.may_approve(question.user.as_deref()).into();
     // A browser would round a large number, and the person must see what is sent.
-    described["arguments_text"] =
-        crate::util::text::escape_json_controls(&format!("{:#}", question.arguments)).into();
+    described["arguments_text"] = crate::util::text::show_json(&question.arguments).into();
     described
 }
 

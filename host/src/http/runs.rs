@@ -15,7 +15,7 @@ use wasm_exec::{Executor, RecordedCall, RunFilter, RunRecord, RunStatus, RunSumm
 
 use super::recorded::place_in_order;
 use super::{App, Problem, approvals};
-use crate::util::text::{clip, escape_json_controls};
+use crate::util::text::{clip, escape_json_controls, show_json};
 use crate::util::units::parse_duration;
 
 const MAX_LISTED_MESSAGE_BYTES: usize = 300;
@@ -106,9 +106,8 @@ pub(super) async fn call(
         Problem::new(StatusCode::NOT_FOUND, "that run has no such call, or its trace was too large to keep")
     })?;
     let mut whole = in_brief(&call, record.summary.status != RunStatus::Done);
-    whole["arguments_text"] = escape_json_controls(&format!("{:#}", call.arguments)).into();
-    whole["result_text"] =
-        call.result.as_ref().map(|result| escape_json_controls(&format!("{result:#}")).into_owned()).into();
+    whole["arguments_text"] = show_json(&call.arguments).into();
+    whole["result_text"] = call.result.as_deref().map(show_json).into();
     (whole["arguments"], whole["result"], whole["message"]) =
         (json!(call.arguments), json!(call.result), call.message.into());
     Ok(Json(whole))

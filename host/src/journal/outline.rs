@@ -6,7 +6,6 @@ use serde_json::{Value, json};
 
 use crate::store::trace::{Event, Outcome};
 use crate::util::json;
-use crate::util::text::clip;
 
 const MAX_WHOLE_BYTES: usize = 1000;
 
@@ -14,7 +13,7 @@ const MAX_WHOLE_BYTES: usize = 1000;
 pub(super) fn abridge(mut event: Event) -> Option<Event> {
     let is_large = |value: &Value| json::size(value) > MAX_WHOLE_BYTES;
     let start = |value: &Value| {
-        format!("(the run is too large to keep whole) {}", clip(&value.to_string(), MAX_WHOLE_BYTES))
+        format!("(the run is too large to keep whole) {}", json::abridge(value, MAX_WHOLE_BYTES))
     };
     match &mut event {
         Event::Call { call, .. } if is_large(&call.arguments) => {

@@ -117,6 +117,9 @@ impl AsRef<str> for Listed {
 }
 
 impl Bounds {
+    /// A background run's result may be read much later, and quick runs must not push it out.
+    pub const LASTING: Self = Self { count: 2000, bytes: 1 << 30, age: Duration::from_hours(7 * 24) };
+
     pub fn excess(self, newest_first: Vec<Listed>) -> Vec<Listed> {
         let (mut count, mut bytes) = (0, 0);
         let is_past = |item: &Listed| {

@@ -7,8 +7,6 @@ use super::{Area, Bounds, Collection, Names, Put, REPLICA_LAG, Store};
 use crate::util::disk;
 
 const BOUNDS: Bounds = Bounds { count: 2000, bytes: 64 << 20, age: Duration::from_hours(1) };
-/// A background run's result may be read much later, and after a restart.
-const LASTING_BOUNDS: Bounds = Bounds { count: 2000, bytes: 1 << 30, age: Duration::from_hours(7 * 24) };
 
 /// For output that another replica is still storing.
 const MAX_RETRIES: usize = 10;
@@ -39,7 +37,7 @@ impl Outputs {
     /// Gives for how long it is kept. Only a background run waits for a shared store.
     pub fn put(&self, handle: &str, json: Vec<u8>) -> &'static str {
         if self.is_lasting
-            && disk::blocking(|| keep(&self.of_background_runs, LASTING_BOUNDS, handle, &json)).is_ok()
+            && disk::blocking(|| keep(&self.of_background_runs, Bounds::LASTING, handle, &json)).is_ok()
         {
             return "week";
         }
@@ -63,7 +61,7 @@ impl Outputs {
         };
         let elsewhere = || {
             shared()
-                .or_else(|| read(&self.of_background_runs, LASTING_BOUNDS).transpose())
+                .or_else(|| read(&self.of_background_runs, Bounds::LASTING).transpose())
                 .or_else(a_little_later)
         };
         read(&self.here, BOUNDS).transpose().or_else(|| disk::blocking(elsewhere)).transpose()

@@ -44,6 +44,11 @@ pub(crate) fn escape_json_controls(json: &str) -> Cow<'_, str> {
     })
 }
 
+/// For a person who must see all that it holds.
+pub(crate) fn show_json(value: &serde_json::Value) -> String {
+    escape_json_controls(&format!("{value:#}")).into_owned()
+}
+
 fn is_unsafe(c: char) -> bool {
     (c.is_control() && !matches!(c, '\n' | '\t'))
         || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
